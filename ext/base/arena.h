@@ -1,0 +1,35 @@
+/* Memory for one job, freed all at once. */
+#ifndef BASE_ARENA_H
+#define BASE_ARENA_H
+
+#include "base/error.h"
+
+/* Start it with {.error = &e}. A failed allocation returns NULL and is recorded there. */
+typedef struct {
+  error *error;
+  struct arena_block *blocks;
+  char *next, *end;
+} arena;
+
+/* Zeroed, and aligned for any scalar. */
+void *arena_alloc(arena *a, size_t size);
+/* The same, but not zeroed. */
+void *arena_take(arena *a, size_t size);
+#define ARENA_NEW(a, type) ((type *)arena_alloc(a, sizeof(type)))
+#define ARENA_ARRAY(a, type, count) ((type *)arena_alloc(a, sizeof(type) * (size_t)(count)))
+
+/* Copies that end in a NUL. */
+char *arena_copy(arena *a, text source);
+char *arena_format(arena *a, const char *format, ...);
+/* Moves a buffer's contents into the arena, and frees the buffer. */
+text arena_adopt(arena *a, buffer *source);
+
+/* Appends a zeroed item to an array that grows by doubling; `items` is the array's address. */
+void *arena_push(arena *a, void *items, int *count, size_t item_size);
+#define ARENA_PUSH(a, items, count) arena_push(a, &(items), &(count), sizeof *(items))
+
+/* Forgets every allocation, but keeps the newest block for the next job. */
+void arena_reset(arena *a);
+void arena_free(arena *a);
+
+#endif

@@ -1,0 +1,109 @@
+#include "base/connection.h"
+
+#include "base/timestamp.h"
+
+connection *connection_new(sqlite3 *db) {
+  connection *c = sqlite3_malloc(sizeof *c);
+  if (c) *c = (connection){.db = db, .references = 1};
+  return c;
+}
+
+void connection_release(void *pointer) {
+  connection *c = pointer;
+  if (--c->references) return;
+  for (int slot = SLOT_COUNT; slot--;) {
+    if (c->slots[slot].state && c->slots[slot].release)
+      c->slots[slot].release(c->slots[slot].state);
+    sqlite3_free(c->slots[slot].state);
+  }
+  sqlite3_free(c);
+}
+
+void *connection_state(connection *c, connection_slot slot, size_t size, void (*release)(void *)) {
+  if (!c->slots[slot].state && (c->slots[slot].state = sqlite3_malloc64(size))) {
+    memset(c->slots[slot].state, 0, size);
+    c->slots[slot].release = release;
+  }
+  return c->slots[slot].state;
+}
+
+static bool prepare_as(connection *c, statement_author author, const char *sql,
+                       sqlite3_stmt **statement, error *e) {
+  *statement = NULL;
+  if (!sql) return error_no_memory(e);
+  statement_author outer = c->author;
+  c->author = author;
+  int rc = sqlite3_prepare_v2(c->db, sql, -1, statement, NULL);
+  c->author = outer;
+  return error_check(e, c->db, rc);
+}
+
+/* A step prepares its statement again after the schema or the authorizer has changed. */
+static bool step_as(connection *c, statement_author author, sqlite3_stmt *statement, error *e) {
+  statement_author outer = c->author;
+  c->author = author;
+  int rc = sqlite3_step(statement);
+  c->author = outer;
+  return rc == SQLITE_ROW || (error_check(e, c->db, rc), false);
+}
+
+bool connection_prepare(connection *c, const char *sql, sqlite3_stmt **statement, error *e) {
+  return prepare_as(c, AUTHOR_INNER, sql, statement, e);
+}
+
+bool connection_step(connection *c, sqlite3_stmt *statement, error *e) {
+  return step_as(c, AUTHOR_INNER, statement, e);
+}
+
+bool connection_prepare_trusted(connection *c, const char *sql, sqlite3_stmt **statement,
+                                error *e) {
+  return prepare_as(c, AUTHOR_TRUSTED, sql, statement, e);
+}
+
+bool connection_step_trusted(connection *c, sqlite3_stmt *statement, error *e) {
+  return step_as(c, AUTHOR_TRUSTED, statement, e);
+}
+
+bool connection_read_integer(connection *c, const char *sql, int64_t *result, error *e) {
+  sqlite3_stmt *statement;
+  if (connection_prepare_trusted(c, sql, &statement, e) && connection_step_trusted(c, statement, e))
+    *result = sqlite3_column_int64(statement, 0);
+  sqlite3_finalize(statement);
+  return !failed(e);
+}
+
+/* Over 1,000 opcodes that read no table, since hosts commonly ask for progress that often. */
+static const char TICK_SQL[] = "WITH d(n) AS (VALUES (0), (1), (2), (3), (4), (5), (6)) "
+                               "SELECT 1 FROM d a, d b, d c WHERE a.n + b.n + c.n < 0";
+
+bool connection_tick(connection *c, error *e) {
+  int64_t now = monotonic_micros(), ignored;
+  if (now < c->next_tick) return true;
+  /* After a pause the job is likely a new one, and may well end before it needs a tick. */
+  c->skipped_tick = !c->skipped_tick && now > c->next_tick + 5000;
+  c->next_tick = now + 1000;
+  if (c->skipped_tick) return true;
+  error outcome;
+  error_clear(&outcome);
+  if (connection_read_integer(c, TICK_SQL, &ignored, &outcome)) return true;
+  c->next_tick = now;
+  /* A host's authorizer may refuse even this statement, which is no reason to stop. */
+  if (outcome.rc != SQLITE_INTERRUPT && outcome.rc != SQLITE_NOMEM) return true;
+  return error_set(e, outcome.rc, "%s", outcome.message);
+}
+
+write_mark connection_write_mark(connection *c) {
+  write_mark mark = {.changes = sqlite3_total_changes64(c->db),
+                     .in_write = sqlite3_txn_state(c->db, "main") == SQLITE_TXN_WRITE};
+  sqlite3_file_control(c->db, "main", SQLITE_FCNTL_DATA_VERSION, &mark.data_version);
+  return mark;
+}
+
+bool write_marks_equal(write_mark a, write_mark b) {
+  return a.changes == b.changes && a.data_version == b.data_version && a.in_write == b.in_write;
+}
+
+bool connection_may_write(connection *c, const char *function, error *e) {
+  return !c->policy ||
+         error_set(e, SQLITE_AUTH, "%s() writes, and this connection is guarded", function);
+}

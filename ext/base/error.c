@@ -1,0 +1,92 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+
+void error_clear(error *e) {
+  e->rc = SQLITE_OK;
+  e->code = NULL;
+  e->offset = NO_OFFSET;
+  e->sealed = false;
+  e->message[0] = e->hint[0] = e->identifier[0] = '\0';
+}
+
+/* A message that fills its array may have been cut inside a character. */
+static void format_into(char *out, size_t size, const char *format, va_list arguments) {
+  sqlite3_vsnprintf((int)size, out, format, arguments);
+  out[text_prefix(text_of(out), size - 2).size] = '\0';
+}
+
+static void record(error *e, int rc, const char *code, int offset, const char *format,
+                   va_list arguments) {
+  e->sealed = failed(e);
+  if (e->sealed) return;
+  e->rc = rc;
+  e->code = code;
+  e->offset = offset;
+  format_into(e->message, sizeof e->message, format, arguments);
+}
+
+bool error_set(error *e, int rc, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  record(e, rc, NULL, NO_OFFSET, format, arguments);
+  va_end(arguments);
+  return false;
+}
+
+bool error_refuse(error *e, const char *code, int offset, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  record(e, SQLITE_ERROR, code, offset, format, arguments);
+  va_end(arguments);
+  return false;
+}
+
+bool error_hint(error *e, const char *format, ...) {
+  if (e->sealed) return false;
+  va_list arguments;
+  va_start(arguments, format);
+  format_into(e->hint, sizeof e->hint, format, arguments);
+  va_end(arguments);
+  return false;
+}
+
+bool error_names(error *e, const char *identifier) {
+  text kept = text_prefix(text_of(identifier), sizeof e->identifier - 1);
+  if (!e->sealed)
+    sqlite3_snprintf(sizeof e->identifier, e->identifier, "%.*s", (int)kept.size, kept.at);
+  return false;
+}
+
+bool error_no_memory(error *e) {
+  return error_set(e, SQLITE_NOMEM, "out of memory");
+}
+
+bool error_check(error *e, sqlite3 *db, int rc) {
+  if (rc == SQLITE_OK || rc == SQLITE_ROW || rc == SQLITE_DONE) return true;
+  if (rc == SQLITE_IOERR_NOMEM) return error_no_memory(e);
+  bool is_current = (sqlite3_errcode(db) & 0xFF) == (rc & 0xFF);
+  return error_set(e, rc & 0xFF, "%s", is_current ? sqlite3_errmsg(db) : sqlite3_errstr(rc));
+}
+
+char *error_text(const error *e) {
+  return sqlite3_mprintf("%s%s%s", e->message, e->hint[0] ? "\nhint: " : "", e->hint);
+}
+
+void error_result(const error *e, sqlite3_context *context) {
+  char *message = e->rc == SQLITE_NOMEM ? NULL : error_text(e);
+  if (!message) {
+    sqlite3_result_error_nomem(context);
+    return;
+  }
+  sqlite3_result_error(context, message, -1);
+  sqlite3_result_error_code(context, e->rc);
+  sqlite3_free(message);
+}
+
+int error_to_table(const error *e, sqlite3_vtab *table) {
+  if (!failed(e)) return SQLITE_OK;
+  sqlite3_free(table->zErrMsg);
+  table->zErrMsg = error_text(e);
+  return table->zErrMsg ? e->rc : SQLITE_NOMEM;
+}

@@ -1,0 +1,68 @@
+/* Reads JSON in place, without building a tree, so that numbers and text stay exact. A JSON value
+ * is the slice of the document that spells it; NO_TEXT is a missing one. Nothing here reads past
+ * its slice, but only json_validate() notices every fault. */
+#ifndef BASE_JSON_H
+#define BASE_JSON_H
+
+#include "base/text.h"
+
+enum { JSON_MAX_DEPTH = 1000 };
+
+typedef enum {
+  JSON_MISSING,
+  JSON_NULL,
+  JSON_FALSE,
+  JSON_TRUE,
+  JSON_NUMBER,
+  JSON_STRING,
+  JSON_ARRAY,
+  JSON_OBJECT
+} json_type;
+
+json_type json_type_of(text json);
+
+static inline const char *json_skip_space(const char *at, const char *end) {
+  while (at < end && *at <= ' ' && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')) at++;
+  return at;
+}
+/* Each takes the start of a value and gives its end, or NULL if it is cut short. */
+const char *json_skip_string(const char *at, const char *end);
+const char *json_skip(const char *at, const char *end);
+/* The end of a strict JSON number, or NULL. */
+const char *json_skip_number(const char *at, const char *end);
+
+/* Checks one value against RFC 8259 (but for UTF-8) and gives its end. On a fault it gives NULL,
+ * and sets `*fault` to the place and `*cause` to a short reason. */
+const char *json_validate(const char *at, const char *end, const char **fault, const char **cause);
+bool json_is_valid(text document);
+
+/* Walks the members of an object or the elements of an array. Any other value has none. */
+typedef struct {
+  const char *at, *end;
+  bool is_object;
+  text key; /* with its quotes */
+  text value;
+} json_items;
+
+json_items json_items_of(text json);
+bool json_next(json_items *items);
+/* Moves to the next item, but leaves its value unmeasured: `value` runs to the container's end.
+ * Call json_items_resume() with the value's real end before moving again. */
+bool json_next_unmeasured(json_items *items);
+static inline void json_items_resume(json_items *items, const char *value_end) {
+  items->at = value_end ? value_end : items->end;
+}
+
+/* The first member with this key. */
+text json_member(text object, const char *key);
+/* Whether a quoted string spells `plain`. */
+bool json_string_equals(text string, text plain);
+/* Appends the text of a quoted string. A lone surrogate becomes U+FFFD. */
+void json_unescape(buffer *out, text string);
+/* The same text, borrowed from the document when it has no escapes, else built in `scratch`. */
+text json_string_text(text string, buffer *scratch);
+
+/* Writes a quoted string. Bytes that are not UTF-8 become U+FFFD, and then it returns false. */
+bool json_write_string(buffer *out, text plain);
+
+#endif

@@ -1,0 +1,53 @@
+#include "base/table.h"
+
+static void *zeroed(size_t size) {
+  void *memory = sqlite3_malloc64(size);
+  return memory ? memset(memory, 0, size) : NULL;
+}
+
+int table_connect(sqlite3 *db, void *aux, const char *declaration, size_t size,
+                  sqlite3_vtab **table) {
+  connection *c = aux;
+  statement_author outer = c->author;
+  c->author = AUTHOR_TRUSTED; /* older SQLite shows a declaration to the authorizer as a write */
+  int rc = declaration ? sqlite3_declare_vtab(db, declaration) : SQLITE_NOMEM;
+  c->author = outer;
+  if (rc != SQLITE_OK) return rc;
+  function_table *created = zeroed(size);
+  if (!created) return SQLITE_NOMEM;
+  created->connection = c;
+  *table = &created->base;
+  return SQLITE_OK;
+}
+
+int table_disconnect(sqlite3_vtab *table) {
+  sqlite3_free(table);
+  return SQLITE_OK;
+}
+
+int table_open(size_t size, sqlite3_vtab_cursor **cursor) {
+  *cursor = zeroed(size);
+  return *cursor ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+int table_claim_arguments(sqlite3_index_info *plan, int first, int count, int *given) {
+  int claimed = 0;
+  *given = 0;
+  for (int argument = 0; argument < count; argument++) {
+    int usable = -1;
+    bool is_present = false;
+    for (int i = 0; i < plan->nConstraint; i++) {
+      const struct sqlite3_index_constraint *constraint = &plan->aConstraint[i];
+      if (constraint->iColumn != first + argument || constraint->op != SQLITE_INDEX_CONSTRAINT_EQ)
+        continue;
+      is_present = true;
+      if (constraint->usable) usable = i;
+    }
+    if (!is_present) continue;
+    if (usable < 0) return -1;
+    plan->aConstraintUsage[usable].argvIndex = ++claimed;
+    plan->aConstraintUsage[usable].omit = 1;
+    *given |= 1 << argument;
+  }
+  return claimed;
+}

@@ -1,0 +1,28 @@
+/* The plumbing that all of our table-valued functions share. */
+#ifndef BASE_TABLE_H
+#define BASE_TABLE_H
+
+#include "base/connection.h"
+
+typedef struct {
+  sqlite3_vtab base;
+  connection *connection;
+} function_table;
+
+/* The body of an xConnect: declares the columns and allocates `size` zeroed bytes that begin with
+ * a function_table. `aux` is xConnect's second argument. A NULL declaration means no memory. */
+int table_connect(sqlite3 *db, void *aux, const char *declaration, size_t size,
+                  sqlite3_vtab **table);
+int table_disconnect(sqlite3_vtab *table);
+/* The body of an xOpen: `size` zeroed bytes. */
+int table_open(size_t size, sqlite3_vtab_cursor **cursor);
+
+static inline connection *cursor_connection(const sqlite3_vtab_cursor *cursor) {
+  return ((function_table *)cursor->pVtab)->connection;
+}
+
+/* For xBestIndex: passes the `count` hidden columns from `first` on to xFilter, in order, and sets
+ * a bit of `*given` for each one present. Gives how many, or -1 when the plan is unusable. */
+int table_claim_arguments(sqlite3_index_info *plan, int first, int count, int *given);
+
+#endif

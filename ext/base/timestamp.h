@@ -1,0 +1,32 @@
+/* Instants as microseconds since 1970 UTC, and their spellings. Years run from 0000 to 9999. */
+#ifndef BASE_TIMESTAMP_H
+#define BASE_TIMESTAMP_H
+
+#include "base/text.h"
+
+#define MICROS_PER_SECOND INT64_C(1000000)
+#define MICROS_PER_DAY (86400 * MICROS_PER_SECOND)
+
+/* Phoenix stores "YYYY-MM-DD HH:MM:SS.ffffff"; defaulted columns stop after the seconds. */
+enum { TIMESTAMP_SIZE = 26, TIMESTAMP_WHOLE_SIZE = 19 };
+
+/* What timestamp_parse() met, for callers that refuse or remark on some spellings. */
+enum { TIMESTAMP_HAS_TIME = 1, TIMESTAMP_HAS_ZONE = 2, TIMESTAMP_IS_LOOSE = 4 };
+
+/* ISO 8601, extended or compact: a date, then optionally a time and a zone (UTC without one).
+ * Digits past the microsecond are dropped. `form` may be NULL. */
+bool timestamp_parse(text spelling, int64_t *micros, unsigned *form);
+/* Only the stored spelling with six digits. */
+bool timestamp_parse_stored(text spelling, int64_t *micros);
+/* Seconds since 1970, or milliseconds from 1e12 up. */
+bool timestamp_from_epoch(double number, int64_t *micros);
+/* As timestamp_parse(), or "now", or an age such as "-24h" (s, m, h, d or w). */
+bool timestamp_parse_relative(text spelling, int64_t *micros);
+bool timestamp_in_range(int64_t micros);
+/* Writes the stored spelling and a NUL. */
+void timestamp_format(int64_t micros, char out[TIMESTAMP_SIZE + 1]);
+
+/* A clock for deadlines, which never steps back. */
+int64_t monotonic_micros(void);
+
+#endif

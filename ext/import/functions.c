@@ -1,0 +1,3 @@
+#include "import/import.h"
+
+const registration IMPORT_REGISTRATIONS[] = {{0}};

@@ -1,0 +1,3 @@
+#include "tree/tree.h"
+
+const registration TREE_REGISTRATIONS[] = {{0}};
