@@ -20,6 +20,10 @@ text text_trim(text a) {
   return a;
 }
 
+text text_without_mark(text a) {
+  return a.size >= 3 && memcmp(a.at, "\xEF\xBB\xBF", 3) == 0 ? (text){a.at + 3, a.size - 3} : a;
+}
+
 text text_prefix(text a, size_t size) {
   if (a.size <= size) return a;
   while (size && (a.at[size] & 0xC0) == 0x80) size--;

@@ -49,6 +49,8 @@ static inline bool same_name(const char *a, const char *b) {
 bool text_is_name(text a, const char *name);
 int text_compare(text a, text b);
 text text_trim(text a);
+/* Drops the UTF-8 byte-order mark that some editors put first. */
+text text_without_mark(text a);
 /* The longest prefix of at most `size` bytes that does not split a UTF-8 character. */
 text text_prefix(text a, size_t size);
 /* Whether `word` is one of the space-separated `words`, in any ASCII case. */

@@ -1,0 +1,40 @@
+/* The live tables and views of a connection's main database, read once and kept until they change.
+ */
+#ifndef CATALOG_SCHEMA_H
+#define CATALOG_SCHEMA_H
+
+#include "catalog/tables.h"
+
+/* How SQLite converts a value before comparing it with another. */
+typedef enum { AFFINITY_NONE, AFFINITY_BLOB, AFFINITY_TEXT, AFFINITY_NUMERIC } affinity;
+
+affinity affinity_of_type(const char *declared_type);
+
+typedef struct {
+  const char *name, *type;
+  bool is_argument; /* a virtual table's hidden column */
+  bool is_key, is_required;
+} schema_column;
+
+typedef struct {
+  const char *name, *sql;
+  bool is_view, is_virtual, is_shadow, has_rowid;
+  const known_table *known;       /* only in a database with Phoenix's layout */
+  const table_function *function; /* for one that is not in the file */
+  schema_column *columns;
+  int column_count;
+  int rowid_column; /* the INTEGER PRIMARY KEY, or -1 */
+} schema_table;
+
+/* Drops what is kept if the schema has changed. Call it at the start of a job: what the other calls
+ * give stays valid until the next one. */
+bool schema_refresh(connection *c, error *e);
+int64_t schema_version(connection *c);
+/* Every table and view, without their columns. */
+const schema_table *schema_tables(connection *c, int *count);
+/* A table, view or allowed table function, with its columns. NULL if there is none, or on an error.
+ */
+const schema_table *schema_find(connection *c, const char *name, error *e);
+const schema_column *schema_column_named(const schema_table *table, const char *name);
+
+#endif
