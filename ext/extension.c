@@ -1,6 +1,7 @@
 /* The entry point, and the one table of everything that we register. */
 #include "extension.h"
 
+#include "base/time_bounds.h"
 #include "import/import.h"
 #include "sqlite_spans.h"
 #include "tree/tree.h"
@@ -55,7 +56,7 @@ static int register_all(sqlite3 *db, connection **result) {
   connection *c = connection_new(db);
   if (!c) return SQLITE_NOMEM;
   c->register_all = register_all;
-  int rc = SQLITE_OK;
+  int rc = sqlite3_create_collation(db, TIME_COLLATION, SQLITE_UTF8, NULL, time_collation);
   for (size_t layer = 0; layer < COUNT_OF(LAYERS); layer++)
     for (const registration *entry = LAYERS[layer]; rc == SQLITE_OK && entry->name; entry++)
       rc = register_one(c, entry);
