@@ -132,6 +132,7 @@ static inline char short_escape(char letter) {
 
 typedef struct {
   const char *end, *fault, *cause;
+  bool allows_nan;
 } validation;
 
 static const char *reject(validation *v, const char *at, const char *cause) {
@@ -161,7 +162,12 @@ static const char *validate_scalar(validation *v, const char *at) {
   if (word && (size_t)(v->end - at) >= strlen(word) && memcmp(at, word, strlen(word)) == 0)
     return at + strlen(word);
   const char *after = json_skip_number(at, v->end);
-  return after ? after : reject(v, at, "a value is expected");
+  if (after) return after;
+  const char *words = v->allows_nan ? "NaN Infinity -Infinity" : "";
+  for (text known; next_word(&words, &known);)
+    if ((size_t)(v->end - at) >= known.size && memcmp(at, known.at, known.size) == 0)
+      return at + known.size;
+  return reject(v, at, "a value is expected");
 }
 
 static const char *validate_key(validation *v, const char *at) {
@@ -198,12 +204,20 @@ static const char *validate(validation *v, const char *at) {
   }
 }
 
-const char *json_validate(const char *at, const char *end, const char **fault, const char **cause) {
-  validation v = {.end = end};
+static const char *report(validation v, const char *at, const char **fault, const char **cause) {
   at = validate(&v, at);
   *fault = v.fault;
   *cause = v.cause;
   return at;
+}
+
+const char *json_validate(const char *at, const char *end, const char **fault, const char **cause) {
+  return report((validation){.end = end}, at, fault, cause);
+}
+
+const char *json_validate_with_nan(const char *at, const char *end, const char **fault,
+                                   const char **cause) {
+  return report((validation){.end = end, .allows_nan = true}, at, fault, cause);
 }
 
 bool json_is_valid(text document) {

@@ -34,6 +34,9 @@ const char *json_skip_number(const char *at, const char *end);
 /* Checks one value against RFC 8259 (but for UTF-8) and gives its end. On a fault it gives NULL,
  * and sets `*fault` to the place and `*cause` to a short reason. */
 const char *json_validate(const char *at, const char *end, const char **fault, const char **cause);
+/* The same, but NaN, Infinity and -Infinity are values, as Python writes them. */
+const char *json_validate_with_nan(const char *at, const char *end, const char **fault,
+                                   const char **cause);
 bool json_is_valid(text document);
 
 /* Walks the members of an object or the elements of an array. Any other value has none. */
