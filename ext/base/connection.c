@@ -27,8 +27,8 @@ void *connection_state(connection *c, connection_slot slot, size_t size, void (*
   return c->slots[slot].state;
 }
 
-static bool prepare_as(connection *c, statement_author author, const char *sql,
-                       sqlite3_stmt **statement, error *e) {
+bool connection_prepare_as(connection *c, statement_author author, const char *sql,
+                           sqlite3_stmt **statement, error *e) {
   *statement = NULL;
   if (!sql) return error_no_memory(e);
   statement_author outer = c->author;
@@ -48,7 +48,7 @@ static bool step_as(connection *c, statement_author author, sqlite3_stmt *statem
 }
 
 bool connection_prepare(connection *c, const char *sql, sqlite3_stmt **statement, error *e) {
-  return prepare_as(c, AUTHOR_INNER, sql, statement, e);
+  return connection_prepare_as(c, AUTHOR_INNER, sql, statement, e);
 }
 
 bool connection_step(connection *c, sqlite3_stmt *statement, error *e) {
@@ -57,7 +57,7 @@ bool connection_step(connection *c, sqlite3_stmt *statement, error *e) {
 
 bool connection_prepare_trusted(connection *c, const char *sql, sqlite3_stmt **statement,
                                 error *e) {
-  return prepare_as(c, AUTHOR_TRUSTED, sql, statement, e);
+  return connection_prepare_as(c, AUTHOR_TRUSTED, sql, statement, e);
 }
 
 bool connection_step_trusted(connection *c, sqlite3_stmt *statement, error *e) {
@@ -72,12 +72,34 @@ bool connection_read_integer(connection *c, const char *sql, int64_t *result, er
   return !failed(e);
 }
 
+bool statement_masks(sqlite3_stmt *statement, int column) {
+  if (sqlite3_column_decltype(statement, column)) return false;
+#ifndef SQLITE_CORE
+  /* A host built without column metadata cannot vouch for a column that has no declared type. */
+  if (!sqlite3_api->column_origin_name) return true;
+#endif
+  return !sqlite3_column_origin_name(statement, column);
+}
+
 /* Over 1,000 opcodes that read no table, since hosts commonly ask for progress that often. */
 static const char TICK_SQL[] = "WITH d(n) AS (VALUES (0), (1), (2), (3), (4), (5), (6)) "
                                "SELECT 1 FROM d a, d b, d c WHERE a.n + b.n + c.n < 0";
 
+/* The statement is kept, because SQLite counts the opcodes between two calls of a handler by
+ * statement, and a host may ask for far more than one run has. */
+static bool run_tick(connection *c, error *e) {
+  if (!c->tick && !connection_prepare_trusted(c, TICK_SQL, &c->tick, e)) return false;
+  connection_step_trusted(c, c->tick, e);
+  sqlite3_reset(c->tick);
+  if (!connection_anchor(c)) {
+    sqlite3_finalize(c->tick);
+    c->tick = NULL;
+  }
+  return !failed(e);
+}
+
 bool connection_tick(connection *c, error *e) {
-  int64_t now = monotonic_micros(), ignored;
+  int64_t now = monotonic_micros();
   if (now < c->next_tick) return true;
   /* After a pause the job is likely a new one, and may well end before it needs a tick. */
   c->skipped_tick = !c->skipped_tick && now > c->next_tick + 5000;
@@ -85,10 +107,10 @@ bool connection_tick(connection *c, error *e) {
   if (c->skipped_tick) return true;
   error outcome;
   error_clear(&outcome);
-  if (connection_read_integer(c, TICK_SQL, &ignored, &outcome)) return true;
-  c->next_tick = now;
   /* A host's authorizer may refuse even this statement, which is no reason to stop. */
-  if (outcome.rc != SQLITE_INTERRUPT && outcome.rc != SQLITE_NOMEM) return true;
+  if (run_tick(c, &outcome) || (outcome.rc != SQLITE_INTERRUPT && outcome.rc != SQLITE_NOMEM))
+    return true;
+  c->next_tick = now;
   return error_set(e, outcome.rc, "%s", outcome.message);
 }
 

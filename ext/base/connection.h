@@ -22,6 +22,7 @@ typedef enum {
   AUTHOR_CALLER,  /* a hidden column reads as NULL */
   AUTHOR_INNER,   /* ours, on a caller's behalf: a hidden column is an error */
   AUTHOR_TRUSTED, /* ours, and what it reads is checked elsewhere or never shown */
+  AUTHOR_PROBE,   /* the sandbox, asking what the host's own authorizer would say */
 } statement_author;
 
 struct connection {
@@ -33,11 +34,13 @@ struct connection {
   bool (*host_allows)(void *host, const char *table, const char *column, error *e);
   void *host;
   int64_t next_tick;
-  bool skipped_tick;
+  bool skipped_tick, is_anchored;
+  sqlite3_stmt *tick;
+  void (*on_close)(connection *c);
   size_t held_bytes; /* by aggregates, against their budget */
   bool index_used;
   /* Registers everything on another connection; this is how the sandbox gets the other layers. */
-  int (*register_all)(sqlite3 *db, connection **result);
+  int (*register_all)(sqlite3 *db, bool is_sandbox, connection **result);
   struct {
     void *state;
     void (*release)(void *state); /* must not need the connection, which has closed by then */
@@ -49,6 +52,13 @@ void connection_release(void *c);
 /* The slot's state, zeroed on first use. `release` frees what it points to. NULL without memory. */
 void *connection_state(connection *c, connection_slot slot, size_t size, void (*release)(void *));
 
+/* Makes sure that `on_close` runs as the connection starts to close, before SQLite looks for open
+ * statements and checkpoints. False if the host's authorizer prevents it. */
+bool connection_anchor(connection *c);
+extern const sqlite3_module CONNECTION_ANCHOR;
+
+bool connection_prepare_as(connection *c, statement_author author, const char *sql,
+                           sqlite3_stmt **statement, error *e);
 /* Statements of ours, under the policy in force and the host's authorizer. */
 bool connection_prepare(connection *c, const char *sql, sqlite3_stmt **statement, error *e);
 /* True for a row. False at the end, and on an error, which it records. */
@@ -58,6 +68,9 @@ bool connection_prepare_trusted(connection *c, const char *sql, sqlite3_stmt **s
 bool connection_step_trusted(connection *c, sqlite3_stmt *statement, error *e);
 /* The first column of the first row of a trusted statement; unchanged if there is no row. */
 bool connection_read_integer(connection *c, const char *sql, int64_t *result, error *e);
+
+/* Whether the authorizer put NULL in place of the stored column that a statement selects there. */
+bool statement_masks(sqlite3_stmt *statement, int column);
 
 /* Call this every few thousand steps of any long loop in C. Once a millisecond it lets SQLite fire
  * the connection's progress handler and see an interrupt, and then fails as a statement would. */
@@ -78,6 +91,10 @@ bool write_marks_equal(write_mark a, write_mark b);
 
 /* False, with the reason, where our writing functions are not allowed. */
 bool connection_may_write(connection *c, const char *function, error *e);
+
+#define PURE_FUNCTION (SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS)
+#define GIVES_JSON 0x1000000 /* SQLITE_RESULT_SUBTYPE, which headers before 3.45 lack */
+#define JSON_SUBTYPE 'J'
 
 /* One row of a layer's list of SQL names. A list ends with a zeroed row. */
 typedef struct {

@@ -2,6 +2,8 @@
 
 #include <stdarg.h>
 
+#include "base/unicode.h"
+
 void error_clear(error *e) {
   e->rc = SQLITE_OK;
   e->code = NULL;
@@ -89,4 +91,28 @@ int error_to_table(const error *e, sqlite3_vtab *table) {
   sqlite3_free(table->zErrMsg);
   table->zErrMsg = error_text(e);
   return table->zErrMsg ? e->rc : SQLITE_NOMEM;
+}
+
+enum { SHOWN_BEFORE = 44, SHOWN_WIDTH = 76 };
+
+void error_show_place(error *e, text source, const char *what) {
+  if (!e->code || e->offset == NO_OFFSET || (size_t)e->offset > source.size) return;
+  const char *fault = source.at + e->offset, *start = fault, *end = fault;
+  while (start > source.at && start[-1] != '\n' &&
+         (fault - start < SHOWN_BEFORE || (*start & 0xC0) == 0x80))
+    start--;
+  while (end < source.at + source.size && *end != '\n' && *end != '\r') end++;
+  bool is_cut = start > source.at && start[-1] != '\n';
+  buffer shown = {0};
+  buffer_format(&shown, "%.*s, at offset %d of the %s\n  %s",
+                (int)text_prefix(text_of(e->message), 190).size, e->message, e->offset, what,
+                is_cut ? "…" : "");
+  size_t width =
+      is_cut + unicode_write_line(&shown, (text){start, (size_t)(fault - start)}, SHOWN_WIDTH);
+  unicode_write_line(&shown, text_prefix((text){fault, (size_t)(end - fault)}, 90),
+                     width < SHOWN_WIDTH ? SHOWN_WIDTH - width : 1);
+  buffer_format(&shown, "\n  %*s^", (int)width, "");
+  if (buffer_terminate(&shown) && shown.size < sizeof e->message)
+    memcpy(e->message, shown.at, shown.size + 1);
+  buffer_free(&shown);
 }

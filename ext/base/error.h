@@ -29,6 +29,9 @@ bool error_no_memory(error *e);
 /* True for SQLITE_OK, SQLITE_ROW and SQLITE_DONE; else records the connection's message. */
 bool error_check(error *e, sqlite3 *db, int rc);
 
+/* Adds the line of `source` that a refusal points into, with a caret, to its message. */
+void error_show_place(error *e, text source, const char *what);
+
 /* Raise the error, hint included, from an SQL function or a virtual table method. */
 void error_result(const error *e, sqlite3_context *context);
 int error_to_table(const error *e, sqlite3_vtab *table);

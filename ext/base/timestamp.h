@@ -26,6 +26,12 @@ bool timestamp_in_range(int64_t micros);
 /* Writes the stored spelling and a NUL. */
 void timestamp_format(int64_t micros, char out[TIMESTAMP_SIZE + 1]);
 
+/* A whole second has two stored spellings, and the shorter sorts first. Gives how much of the
+ * longer to compare with, for a bound that must sort before both (for >= and <) or after both. */
+static inline size_t timestamp_bound_size(int64_t micros, bool sorts_before) {
+  return sorts_before && micros % MICROS_PER_SECOND == 0 ? TIMESTAMP_WHOLE_SIZE : TIMESTAMP_SIZE;
+}
+
 /* A clock for deadlines, which never steps back. */
 int64_t monotonic_micros(void);
 

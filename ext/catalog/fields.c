@@ -62,9 +62,9 @@ static const field SPAN_FIELDS[] = {
      .fallback_sql = EITHER(WIRE_KEY("self", "session.id"))},
     COMPUTED("cumulative_llm_token_count_total", TYPE_NUMBER, FIELD_IN_FILTER,
              "self.cumulative_llm_token_count_prompt + self.cumulative_llm_token_count_completion"),
-    COMPUTED("llm_token_count_total", TYPE_NUMBER, FIELD_EVERYDAY,
-             "coalesce(self.llm_token_count_prompt + self.llm_token_count_completion, "
-             "self.llm_token_count_prompt, self.llm_token_count_completion)"),
+    COMPUTED(
+        "llm_token_count_total", TYPE_NUMBER, FIELD_EVERYDAY,
+        "coalesce(self.llm_token_count_prompt, 0) + coalesce(self.llm_token_count_completion, 0)"),
     {0}};
 
 #define SHARED_TOTALS                                                                              \
@@ -117,10 +117,10 @@ static const field SESSION_FIELDS[] = {
 #define IN_SESSION(table, alias)                                                                   \
   "FROM traces t CROSS JOIN " table " " alias                                                      \
   " WHERE t.project_session_rowid = self.id AND " alias ".trace_rowid = t.id"
+#define SESSION_ROOTS IN_SESSION("spans", "r") " AND +r.parent_id IS NULL"
 #define SESSION_ROOT(direction)                                                                    \
-  IN_SESSION("spans", "r")                                                                         \
-  " AND +r.parent_id IS NULL ORDER BY t.start_time" direction ", t.id" direction                   \
-  ", r.id" direction " LIMIT 1"
+  SESSION_ROOTS " ORDER BY t.start_time" direction ", t.id" direction ", r.id" direction " LIMIT " \
+                                                                                         "1"
 
 const grain_info GRAINS[GRAIN_COUNT] = {
     {"span", "spans", "span_filter", "span_id", SPAN_FIELDS, "span_annotations",
@@ -141,8 +141,13 @@ const grain_info GRAINS[GRAIN_COUNT] = {
                 [OVER_TRACES] = "FROM traces t WHERE t.project_session_rowid = self.id"},
      .spans_join = "LEFT JOIN traces t ON t.project_session_rowid = self.id LEFT JOIN spans s ON "
                    "s.trace_rowid = t.id",
-     .first_root = SESSION_ROOT(""), .last_root = SESSION_ROOT(" DESC")},
+     .roots = SESSION_ROOTS, .first_root = SESSION_ROOT(""), .last_root = SESSION_ROOT(" DESC")},
 };
+
+#define ROOT_USER EITHER(WIRE_KEY("r", "user.id"))
+const char TRACE_USER_SQL[] =
+    "(SELECT " ROOT_USER " FROM spans r WHERE r.trace_rowid = self.id AND " ROOT_USER
+    " IS NOT NULL ORDER BY r.parent_id IS NOT NULL, r.start_time, r.id DESC LIMIT 1)";
 
 const field *field_named(grain g, const char *name, unsigned flags) {
   for (const field *f = GRAINS[g].fields; f->name; f++)

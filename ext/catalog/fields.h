@@ -45,12 +45,15 @@ typedef struct {
   const char *own_id;  /* the column that holds the id that people see */
   const field *fields; /* ends with a zeroed row; the table function's columns are in this order */
   const char *annotation_table, *annotation_owner;
-  const char *totals[OVER_COUNT]; /* "FROM ... WHERE ..." for each total_source */
-  const char *spans_join;         /* the same rows as OVER_SPANS, as outer joins */
-  const char *first_root, *last_root;
+  const char *totals[OVER_COUNT];             /* "FROM ... WHERE ..." for each total_source */
+  const char *spans_join;                     /* the same rows as OVER_SPANS, as outer joins */
+  const char *roots, *first_root, *last_root; /* each "FROM ... WHERE ...", of spans r */
 } grain_info;
 
 extern const grain_info GRAINS[GRAIN_COUNT];
+
+/* The user of the trace `self`: its root span's, else the first that any of its spans names. */
+extern const char TRACE_USER_SQL[];
 
 const field *field_named(grain g, const char *name, unsigned flags);
 /* NULL unless `function` is one of the three filter tables. */

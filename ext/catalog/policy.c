@@ -131,11 +131,10 @@ static bool is_shallow(text json) {
   return depth <= DEEPEST_POLICY;
 }
 
-policy *policy_parse(connection *c, arena *a, text json, const policy *outer) {
+policy *policy_parse(arena *a, text json, const policy *outer) {
   policy *p = ARENA_NEW(a, policy);
   if (!p) return NULL;
   p->outer = outer;
-  p->trace_layout = has_trace_layout(c->db);
   p->limits = outer ? outer->limits : DEFAULT_LIMITS;
   if (!json.at) return p;
   json = text_without_mark(json);
@@ -152,10 +151,20 @@ policy *policy_parse(connection *c, arena *a, text json, const policy *outer) {
   return failed(a->error) ? NULL : p;
 }
 
-bool policy_check(connection *c, const policy *p, error *e) {
+bool policy_bind(connection *c, policy *p, error *e) {
+  p->trace_layout = has_trace_layout(c->db);
+  int count;
+  const schema_table *tables = schema_tables(c, &count);
+  for (int i = 0; i < count; i++)
+    p->allows_views |= tables[i].is_view && policy_allows_table(p, tables[i].name);
   for (int i = 0; i < p->table_count; i++) {
     const policy_table *entry = &p->tables[i];
     const schema_table *table = entry->hidden_count ? schema_find(c, entry->name, e) : NULL;
+    if (table && table->is_virtual)
+      return error_refuse(
+          e, "invalid_argument", NO_OFFSET,
+          "policy: %s is a virtual table, which has other ways to show a hidden column",
+          table->name);
     for (int k = 0; table && k < entry->hidden_count; k++) {
       const char *name = entry->hidden[k];
       if (schema_column_named(table, name) || virtual_column_named(table->known, name)) continue;

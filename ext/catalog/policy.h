@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct policy {
   const struct policy *outer; /* the guard's, which this one can only narrow */
-  bool trace_layout;
+  bool trace_layout, allows_views;
   bool lists_tables, lists_annotations;
   policy_table *tables;
   const char **annotation_names;
@@ -30,10 +30,11 @@ typedef struct policy {
   policy_limits limits;
 } policy;
 
-/* Reads a policy for the database behind `c`; NO_TEXT gives the default. NULL on an error. */
-policy *policy_parse(connection *c, arena *a, text json, const policy *outer);
-/* Refuses a policy that hides a column its table lacks, since that is a secret left in view. */
-bool policy_check(connection *c, const policy *p, error *e);
+/* NO_TEXT gives the default policy. NULL on an error. */
+policy *policy_parse(arena *a, text json, const policy *outer);
+/* Fits it to the database behind `c`, whose schema is fresh. Hiding a column that the table lacks
+ * is an error, since that is a mistyped secret left in view. */
+bool policy_bind(connection *c, policy *p, error *e);
 
 bool policy_allows_table(const policy *p, const char *table);
 bool policy_hides_column(const policy *p, const char *table, const char *column);

@@ -41,10 +41,10 @@ static void mark_shadows(schema *s) {
     size_t size = strlen(s->tables[i].name);
     for (int k = 0; s->tables[i].is_virtual && k < s->table_count; k++) {
       const char *name = s->tables[k].name;
-      if (strncmp(name, s->tables[i].name, size) == 0 && name[size] == '_')
-        s->tables[k].is_shadow =
-            word_in(name + size + 1,
-                    "data idx content docsize config segments segdir stat node parent rowid");
+      if (strncmp(name, s->tables[i].name, size) == 0 && name[size] == '_' &&
+          word_in(name + size + 1,
+                  "data idx content docsize config segments segdir stat node parent rowid"))
+        s->tables[k].shadow_of = s->tables[i].name;
     }
   }
 }
@@ -135,6 +135,11 @@ static schema_table *find_in(schema_table *tables, int count, const char *name) 
   for (int i = 0; i < count; i++)
     if (same_name(tables[i].name, name)) return &tables[i];
   return NULL;
+}
+
+const schema_table *schema_peek(connection *c, const char *name) {
+  schema *s = kept_schema(c);
+  return s ? find_in(s->tables, s->table_count, name) : NULL;
 }
 
 const schema_table *schema_find(connection *c, const char *name, error *e) {

@@ -18,7 +18,8 @@ typedef struct {
 
 typedef struct {
   const char *name, *sql;
-  bool is_view, is_virtual, is_shadow, has_rowid;
+  const char *shadow_of; /* the virtual table that keeps its data here */
+  bool is_view, is_virtual, has_rowid;
   const known_table *known;       /* only in a database with Phoenix's layout */
   const table_function *function; /* for one that is not in the file */
   schema_column *columns;
@@ -32,6 +33,8 @@ bool schema_refresh(connection *c, error *e);
 int64_t schema_version(connection *c);
 /* Every table and view, without their columns. */
 const schema_table *schema_tables(connection *c, int *count);
+/* The same by name. It runs no SQL, so an authorizer may call it. */
+const schema_table *schema_peek(connection *c, const char *name);
 /* A table, view or allowed table function, with its columns. NULL if there is none, or on an error.
  */
 const schema_table *schema_find(connection *c, const char *name, error *e);
