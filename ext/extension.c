@@ -2,7 +2,10 @@
 #include "extension.h"
 
 #include "base/time_bounds.h"
+#include "filter/filter.h"
+#include "guard/guard.h"
 #include "import/import.h"
+#include "index/index.h"
 #include "sqlite_spans.h"
 #include "tree/tree.h"
 
@@ -28,12 +31,12 @@ static void state_function(sqlite3_context *context, int count, sqlite3_value **
 static const registration OWN_REGISTRATIONS[] = {
     {"spans_version", 0, 0, SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS, version_function, NULL},
     {"spans_state", 1, 1, SQLITE_DIRECTONLY, state_function, NULL},
+    {.name = "spans_anchor", .module = &CONNECTION_ANCHOR},
     {0}};
 
 static const registration *const LAYERS[] = {
-    TREE_REGISTRATIONS,
-    IMPORT_REGISTRATIONS,
-    OWN_REGISTRATIONS,
+    INDEX_REGISTRATIONS, QUERY_REGISTRATIONS,  FILTER_REGISTRATIONS, TREE_REGISTRATIONS,
+    GUARD_REGISTRATIONS, IMPORT_REGISTRATIONS, OWN_REGISTRATIONS,
 };
 
 /* SQLite calls the destructor even when a registration fails. */
@@ -52,11 +55,12 @@ static int register_one(connection *c, const registration *entry) {
   return rc;
 }
 
-static int register_all(sqlite3 *db, connection **result) {
+static int register_all(sqlite3 *db, bool is_sandbox, connection **result) {
   connection *c = connection_new(db);
   if (!c) return SQLITE_NOMEM;
   c->register_all = register_all;
   int rc = sqlite3_create_collation(db, TIME_COLLATION, SQLITE_UTF8, NULL, time_collation);
+  if (rc == SQLITE_OK) rc = query_register_percentiles(c, is_sandbox);
   for (size_t layer = 0; layer < COUNT_OF(LAYERS); layer++)
     for (const registration *entry = LAYERS[layer]; rc == SQLITE_OK && entry->name; entry++)
       rc = register_one(c, entry);
@@ -75,7 +79,7 @@ int extension_attach(sqlite3 *db, connection **result) {
     rc = sqlite3_finalize(statement);
     return rc == SQLITE_OK && !*result ? SQLITE_MISUSE : rc;
   }
-  return rc == SQLITE_NOMEM ? rc : register_all(db, result);
+  return rc == SQLITE_NOMEM ? rc : register_all(db, false, result);
 }
 
 int sqlite3_spans_init(sqlite3 *db, char **message, const sqlite3_api_routines *api) {

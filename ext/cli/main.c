@@ -17,6 +17,7 @@ static const struct {
   const char *name;
   int (*run)(int count, char **arguments);
 } COMMANDS[] = {
+    {"query", cli_query},
     {"import", cli_import},
 };
 

@@ -1,0 +1,83 @@
+/* Filters inside guarded SQL whose text is known before the statement runs. */
+#include "filter/rows_table.h"
+#include "index/index.h"
+
+typedef struct {
+  walker base;
+  admission *job;
+} filter_finder;
+
+/* The ids that the filter selects, checked as any other part of the statement is. */
+static query *admit_filter(admission *job, compiler *c, const expr *written) {
+  query *q = filter_query(job->arena, c->grain, filter_condition(c, written->constant.bytes));
+  warning_list warnings = {0};
+  bool ok = q &&
+            core_add_column(job->arena, q->cores[0],
+                            expr_column(job->arena, GRAINS[c->grain].table, "id")) &&
+            query_resolve(job, q) && filter_warn(c, &warnings);
+  for (int i = 0; i < warnings.count; i++) admission_note(job, warnings.at[i]);
+  if (!ok) job->arena->error->offset = written->offset;
+  return ok ? q : NULL;
+}
+
+static compiler compiler_for(admission *job, const grain_info *info) {
+  return (compiler){
+      .connection = job->connection, .arena = job->arena, .grain = (grain)(info - GRAINS)};
+}
+
+static bool admit_call(walker *w, expr *e) {
+  admission *job = ((filter_finder *)w)->job;
+  const grain_info *info =
+      e->kind == EXPR_CALL && e->arguments.count == 2 ? grain_of_function(e->name) : NULL;
+  if (!info || e->equivalent || !is_text_constant(argument(e, 0))) return true;
+  compiler c = compiler_for(job, info);
+  query *ids = admit_filter(job, &c, argument(e, 0));
+  const expr *id = argument(e, 1);
+  /* Only a key is sure to be neither NULL nor text. */
+  if (!ids || id->kind != EXPR_COLUMN || !id->source->table || id->source->table->function ||
+      !same_name(column_of(id)->type ? column_of(id)->type : "", "INTEGER"))
+    return ids;
+  e->equivalent = expr_add(job->arena, expr_new(job->arena, EXPR_IN, e->offset), argument(e, 1));
+  if (e->equivalent) e->equivalent->query = ids;
+  return e->equivalent;
+}
+
+/* SELECT, for each column of the table, its field if the statement uses it and NULL if not. */
+static bool describe_table(admission *job, source *from, compiler c) {
+  expr *condition =
+      compile_filter(&c, from->arguments.count ? from->arguments.at[0]->constant.bytes : TEXT(""));
+  if (from->arguments.count == 2)
+    condition = expr_binary(job->arena, OP_AND, condition,
+                            filter_in_project(&c, from->arguments.at[1], false));
+  query *q = filter_query(job->arena, c.grain, condition);
+  for (int i = 0; q && i < from->column_count; i++) {
+    if (from->columns[i].is_used && i >= rows_column_count(c.grain)) return true;
+    const char *sql = from->columns[i].is_used
+                          ? field_sql(c.connection, c.arena, c.grain, &GRAINS[c.grain].fields[i])
+                          : "NULL";
+    result_column *column =
+        core_add_column(job->arena, q->cores[0], compile_template(&c, sql, NULL, NULL));
+    if (!column) return false;
+  }
+  if (!q || !query_resolve(job, q)) return false;
+  from->equivalent = q;
+  return true;
+}
+
+static bool admit_table(walker *w, source *from) {
+  admission *job = ((filter_finder *)w)->job;
+  const grain_info *info =
+      from->table && from->table->function ? grain_of_function(from->table->name) : NULL;
+  int count = from->arguments.count;
+  if (!info || count > 2 || (count && !is_text_constant(from->arguments.at[0]))) return true;
+  compiler c = compiler_for(job, info);
+  if (count && !admit_filter(job, &c, from->arguments.at[0])) return false;
+  bool is_known = count < 2 || is_text_constant(from->arguments.at[1]);
+  return !is_known || !index_may_exist(job->connection) ||
+         describe_table(job, from, compiler_for(job, info));
+}
+
+bool filter_admit(admission *job, query *q) {
+  filter_finder finder = {{.after = admit_call, .on_source = admit_table}, job};
+  return walk_query(&finder.base, q);
+}

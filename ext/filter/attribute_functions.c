@@ -1,0 +1,111 @@
+/* The SQL functions that compiled filters call for each row. */
+#include "base/unicode.h"
+#include "filter/run.h"
+
+/* What a call keeps of its constant second argument, from one row to the next. */
+typedef struct {
+  error error;
+  arena memory;
+  json_path path;
+  buffer folded, scratch;
+} call_state;
+
+static void free_state(void *pointer) {
+  call_state *state = pointer;
+  arena_free(&state->memory);
+  buffer_free(&state->folded);
+  buffer_free(&state->scratch);
+  sqlite3_free(state);
+}
+
+typedef void (*state_setter)(call_state *state, text constant);
+typedef value (*row_reader)(call_state *state, text subject, text constant);
+
+static inline void call_with_state(sqlite3_context *context, sqlite3_value **arguments,
+                                   state_setter set, row_reader read) {
+  if (sqlite3_value_type(arguments[0]) == SQLITE_NULL ||
+      sqlite3_value_type(arguments[1]) == SQLITE_NULL)
+    return;
+  text subject = text_of_argument(arguments[0]), constant = text_of_argument(arguments[1]);
+  call_state *kept = sqlite3_get_auxdata(context, 1),
+             *state = kept ? kept : sqlite3_malloc(sizeof *state);
+  if (!state) return sqlite3_result_error_nomem(context);
+  if (!kept) *state = (call_state){.memory = {.error = &state->error}};
+  if (!subject.at || !constant.at) error_no_memory(&state->error);
+  if (!kept && !failed(&state->error)) set(state, constant);
+  if (!failed(&state->error)) value_result(read(state, subject, constant), context);
+  if (state->scratch.failed || state->folded.failed) error_no_memory(&state->error);
+  if (failed(&state->error)) error_result(&state->error, context);
+  if (!kept) sqlite3_set_auxdata(context, 1, state, free_state);
+}
+
+static void set_path(call_state *state, text spelling) {
+  if (!json_path_parse(&state->memory, spelling, &state->path))
+    error_set(&state->error, SQLITE_ERROR, "bad JSON path: %Q", spelling.at);
+}
+
+static value read_path(call_state *state, text document, text spelling) {
+  (void)spelling;
+  return value_of_json(json_find(document, state->path), &state->scratch);
+}
+
+/* spans_attribute(json, path): as json_extract(), but it stops reading once it has the value */
+void attribute_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  call_with_state(context, arguments, set_path, read_path);
+}
+
+static void set_nothing(call_state *state, text key) {
+  (void)state, (void)key;
+}
+
+static value read_exception(call_state *state, text events, text key) {
+  for (json_items each = json_items_of(events); json_next(&each);) {
+    if (!json_string_equals(json_member(each.value, "name"), TEXT("exception"))) continue;
+    text attributes = json_member(each.value, "attributes"), flat = json_member(attributes, key.at);
+    return value_of_json(flat.at ? flat : json_find_dotted(attributes, key.at), &state->scratch);
+  }
+  return NULL_VALUE;
+}
+
+/* spans_exception(events, key): that attribute of the first exception event */
+void exception_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  call_with_state(context, arguments, set_nothing, read_exception);
+}
+
+static void set_needle(call_state *state, text needle) {
+  unicode_fold(&state->folded, needle);
+}
+
+static value find_needle(call_state *state, text haystack, text needle) {
+  (void)needle;
+  return integer_value(unicode_contains(haystack, buffer_view(&state->folded), &state->scratch));
+}
+
+/* spans_contains(haystack, needle), in any case */
+void contains_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  call_with_state(context, arguments, set_needle, find_needle);
+}
+
+static void result_converted(sqlite3_context *context, sqlite3_value *given,
+                             value (*convert)(value)) {
+  value raw;
+  if (value_of_argument(given, &raw))
+    value_result(convert(raw), context);
+  else
+    sqlite3_result_error_nomem(context);
+}
+
+/* spans_number(x) */
+void number_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  result_converted(context, arguments[0], value_to_number);
+}
+
+/* spans_boolean(x) */
+void boolean_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  result_converted(context, arguments[0], value_to_boolean);
+}

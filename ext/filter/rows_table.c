@@ -1,0 +1,278 @@
+/* The cursor of span_filter, trace_filter and session_filter. */
+#include "filter/rows_table.h"
+
+#include "base/number.h"
+#include "base/time_bounds.h"
+#include "base/timestamp.h"
+
+typedef struct {
+  function_table base;
+  grain grain;
+  int column_count;
+} rows_table;
+
+typedef struct {
+  sqlite3_vtab_cursor base;
+  error error;
+  arena compiled, bound; /* for the statement, and for the values of one search */
+  const char *spelled_plan;
+  rows_plan plan;
+  text filter;
+  value project;
+  rows_query query;
+  printer printer;
+  sqlite3_stmt *statement;
+  bool is_done;
+  row_memo memo;
+  const value *remembered; /* the current row, if it is the memo's */
+} rows_cursor;
+
+static grain grain_of(const sqlite3_vtab *table) {
+  return ((const rows_table *)table)->grain;
+}
+
+static int connect(sqlite3 *db, void *aux, int count, const char *const *arguments,
+                   sqlite3_vtab **table, char **message) {
+  (void)count, (void)message;
+  grain g = (grain)(grain_of_function(arguments[0]) - GRAINS);
+  buffer declaration = {0};
+  buffer_string(&declaration, "CREATE TABLE x(");
+  for (const field *f = GRAINS[g].fields; f->flags & FIELD_IN_TABLE; f++) {
+    bool is_real = strstr(f->name, "_ms") || strstr(f->name, "_cost");
+    const char *type = f->type == TYPE_TIME     ? TIME_COLUMN_TYPE
+                       : f->type == TYPE_NUMBER ? (is_real ? "REAL" : "INTEGER")
+                       : f->type == TYPE_TEXT && !(f->flags & (FIELD_FIRST_ROOT | FIELD_LAST_ROOT))
+                           ? "TEXT"
+                           : "";
+    buffer_format(&declaration, "%s %s, ", f->name, type);
+  }
+  buffer_string(&declaration, "expr HIDDEN, in_project HIDDEN)");
+  int rc = table_connect(db, aux, buffer_terminate(&declaration), sizeof(rows_table), table);
+  buffer_free(&declaration);
+  if (rc != SQLITE_OK) return rc;
+  ((rows_table *)*table)->grain = g;
+  ((rows_table *)*table)->column_count = rows_column_count(g);
+  return SQLITE_OK;
+}
+
+/* SQLite carries a plan to xFilter as a string. */
+static int best_index(sqlite3_vtab *table, sqlite3_index_info *info) {
+  rows_plan plan;
+  memset(&plan, 0, sizeof plan);
+  int rc = rows_choose_plan(grain_of(table), info, &plan);
+  if (rc != SQLITE_OK) return rc;
+  size_t size = sizeof plan;
+  while (size && !((const char *)&plan)[size - 1]) size--;
+  buffer spelled = {0};
+  buffer_base64(&spelled, (text){(const char *)&plan, size});
+  if (!buffer_terminate(&spelled)) return buffer_free(&spelled), SQLITE_NOMEM;
+  info->idxStr = spelled.at;
+  info->needToFreeIdxStr = 1;
+  return SQLITE_OK;
+}
+
+static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **result) {
+  (void)table;
+  int rc = table_open(sizeof(rows_cursor), result);
+  rows_cursor *cursor = (rows_cursor *)*result;
+  if (cursor) cursor->compiled.error = cursor->bound.error = &cursor->error;
+  return rc;
+}
+
+static void forget_statement(rows_cursor *cursor) {
+  sqlite3_finalize(cursor->statement);
+  cursor->statement = NULL;
+  arena_reset(&cursor->compiled);
+  memo_free(&cursor->memo);
+}
+
+static int close_cursor(sqlite3_vtab_cursor *base) {
+  rows_cursor *cursor = (rows_cursor *)base;
+  forget_statement(cursor);
+  arena_free(&cursor->compiled);
+  arena_free(&cursor->bound);
+  sqlite3_free(cursor);
+  return SQLITE_OK;
+}
+
+static value kept_value(rows_cursor *cursor, arena *a, sqlite3_value *given) {
+  value v;
+  if (!value_of_argument(given, &v)) return error_no_memory(&cursor->error), NULL_VALUE;
+  return v.type < VALUE_TEXT || (v.bytes.at = arena_copy(a, v.bytes)) ? v : NULL_VALUE;
+}
+
+static value list_of_ids(rows_cursor *cursor, sqlite3_value *list) {
+  buffer json = {0};
+  sqlite3_value *item;
+  buffer_char(&json, '[');
+  int rc = sqlite3_vtab_in_first(list, &item);
+  for (; rc == SQLITE_OK && item; rc = sqlite3_vtab_in_next(list, &item)) {
+    int type = sqlite3_value_numeric_type(item);
+    int64_t id = sqlite3_value_int64(item);
+    if (type != SQLITE_INTEGER &&
+        (type != SQLITE_FLOAT || sqlite3_value_double(item) != (double)id))
+      continue;
+    if (json.size > 1) buffer_char(&json, ',');
+    number_write_integer(&json, id);
+  }
+  buffer_char(&json, ']');
+  error_check(&cursor->error, cursor_connection(&cursor->base)->db, rc);
+  text ids = arena_adopt(&cursor->bound, &json);
+  return ids.at ? text_value(ids) : NULL_VALUE;
+}
+
+static void set_time_bounds(rows_cursor *cursor, expr *const *bounds, operation op, value given) {
+  int64_t micros = 0;
+  char *stored = arena_alloc(&cursor->bound, TIMESTAMP_SIZE + 1);
+  if (given.type != VALUE_NULL && !time_of_value(given, &micros, NULL)) {
+    error_set(&cursor->error, SQLITE_ERROR,
+              "a time column is compared with something that is not a time");
+    error_hint(&cursor->error, "write '2026-03-11T13:07:00Z', or datetime('now', '-1 day')");
+  }
+  if (stored) timestamp_format(micros, stored);
+  for (int i = 0; i < 2 && bounds[i]; i++) {
+    size_t size = timestamp_bound_size(micros, op == OP_EQ ? i == 0 : op == OP_GE || op == OP_LT);
+    bounds[i]->constant =
+        stored && given.type != VALUE_NULL ? text_value((text){stored, size}) : NULL_VALUE;
+  }
+}
+
+static void set_parameters(rows_cursor *cursor, sqlite3_value **arguments) {
+  const rows_plan *plan = &cursor->plan;
+  rows_query *q = &cursor->query;
+  if (q->project) q->project->constant = cursor->project;
+  for (int i = 0; i < plan->test_count; i++) {
+    value given = plan->tests[i].is_list ? list_of_ids(cursor, arguments[i])
+                                         : kept_value(cursor, &cursor->bound, arguments[i]);
+    if (GRAINS[grain_of(cursor->base.pVtab)].fields[plan->tests[i].column].type == TYPE_TIME)
+      set_time_bounds(cursor, q->tests[i], plan->tests[i].op, given);
+    else
+      q->tests[i][0]->constant = given;
+  }
+  if (!plan->has_limit) return;
+  /* SQLite still skips the offset itself. */
+  int64_t limit = sqlite3_value_int64(arguments[plan->test_count]),
+          offset = plan->has_offset ? sqlite3_value_int64(arguments[plan->test_count + 1]) : 0;
+  if (limit >= 0 && offset > 0 && __builtin_add_overflow(limit, offset, &limit)) limit = -1;
+  q->limit->constant = integer_value(limit);
+}
+
+static bool read_plan(rows_cursor *cursor, const char *spelled, rows_plan *plan) {
+  buffer bytes = {0};
+  buffer_unbase64(&bytes, text_of(spelled));
+  memset(plan, 0, sizeof *plan);
+  if (bytes.size) memcpy(plan, bytes.at, bytes.size);
+  if (bytes.failed) error_no_memory(&cursor->error);
+  buffer_free(&bytes);
+  return !failed(&cursor->error);
+}
+
+/* A join searches once for each outer row. A narrow search then reuses its statement. */
+static bool prepare_search(rows_cursor *cursor, const char *spelled, sqlite3_value **arguments) {
+  connection *c = cursor_connection(&cursor->base);
+  bool is_same_plan = spelled == cursor->spelled_plan;
+  if (!is_same_plan && !read_plan(cursor, spelled, &cursor->plan)) return false;
+  cursor->spelled_plan = spelled;
+  const rows_plan *plan = &cursor->plan;
+  text filter = plan->given & GIVEN_FILTER ? text_of_argument(*arguments) : TEXT("");
+  if (!filter.at && sqlite3_value_type(*arguments) != SQLITE_NULL)
+    return error_no_memory(&cursor->error);
+  arguments += plan->given & GIVEN_FILTER;
+  value project =
+      plan->given & GIVEN_PROJECT ? kept_value(cursor, &cursor->bound, *arguments++) : NULL_VALUE;
+  bool is_reusable = cursor->statement && is_same_plan && plan->is_narrow && filter.at &&
+                     text_equal(filter, cursor->filter) &&
+                     (project.type != VALUE_NULL) == (cursor->query.project != NULL);
+  cursor->project = project;
+  if (is_reusable) {
+    sqlite3_reset(cursor->statement);
+    set_parameters(cursor, arguments);
+    return !failed(&cursor->error) && print_bind(&cursor->printer, cursor->statement);
+  }
+  forget_statement(cursor);
+  compiler names = {
+      .connection = c, .arena = &cursor->compiled, .grain = grain_of(cursor->base.pVtab)};
+  if (!rows_build_query(&names, plan, filter, project.type != VALUE_NULL, &cursor->query))
+    return false;
+  cursor->filter = (text){arena_copy(&cursor->compiled, filter), filter.size};
+  set_parameters(cursor, arguments);
+  cursor->printer = (printer){.arena = &cursor->compiled};
+  return !failed(&cursor->error) &&
+         (plan->is_narrow ? filter_prepare : filter_prepare_indexed)(
+             c, &cursor->printer, cursor->query.query, &cursor->statement);
+}
+
+static int next(sqlite3_vtab_cursor *base) {
+  rows_cursor *cursor = (rows_cursor *)base;
+  cursor->is_done = cursor->remembered ||
+                    !connection_step(cursor_connection(base), cursor->statement, &cursor->error);
+  return cursor->is_done ? error_to_table(&cursor->error, base->pVtab) : SQLITE_OK;
+}
+
+/* The row id, if the search is for that alone and its row is costly to work out. */
+static const value *memo_key(const rows_cursor *cursor) {
+  const rows_plan *plan = &cursor->plan;
+  bool by_id = plan->test_count == 1 && plan->tests[0].column == 0 && plan->tests[0].op == OP_EQ &&
+               !plan->has_limit;
+  const value *id = by_id && cursor->query.has_totals && !cursor->query.project
+                        ? &cursor->query.tests[0][0]->constant
+                        : NULL;
+  return id && id->type == VALUE_INTEGER ? id : NULL;
+}
+
+static int filter(sqlite3_vtab_cursor *base, int number, const char *spelled, int count,
+                  sqlite3_value **arguments) {
+  (void)number, (void)count;
+  rows_cursor *cursor = (rows_cursor *)base;
+  connection *c = cursor_connection(base);
+  error_clear(&cursor->error);
+  arena_reset(&cursor->bound);
+  cursor->remembered = NULL;
+  cursor->is_done = true;
+  if (!prepare_search(cursor, spelled, arguments))
+    return error_to_table(&cursor->error, base->pVtab);
+  const value *id = memo_key(cursor);
+  if (!id) return next(base);
+  if (!memo_find(&cursor->memo, c, id->integer, &cursor->remembered)) {
+    bool has_row = connection_step(c, cursor->statement, &cursor->error);
+    cursor->remembered =
+        memo_add(&cursor->memo, id->integer, has_row ? cursor->statement : NULL, &cursor->error);
+  }
+  cursor->is_done = !cursor->remembered;
+  return error_to_table(&cursor->error, base->pVtab);
+}
+
+static int eof(sqlite3_vtab_cursor *base) {
+  return ((rows_cursor *)base)->is_done;
+}
+
+static int column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index) {
+  rows_cursor *cursor = (rows_cursor *)base;
+  int first_argument = ((rows_table *)base->pVtab)->column_count;
+  int place = index < first_argument ? cursor->query.places[index] : -1;
+  if (index >= first_argument)
+    value_result(index == first_argument ? text_value(cursor->filter) : cursor->project, context);
+  else if (place >= 0 && cursor->remembered)
+    value_result(cursor->remembered[place], context);
+  else if (place >= 0)
+    sqlite3_result_value(context, sqlite3_column_value(cursor->statement, place));
+  return SQLITE_OK;
+}
+
+static int rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *result) {
+  rows_cursor *cursor = (rows_cursor *)base;
+  *result = cursor->remembered ? cursor->remembered[0].integer
+                               : sqlite3_column_int64(cursor->statement, 0);
+  return SQLITE_OK;
+}
+
+const sqlite3_module ROWS_MODULE = {.xConnect = connect,
+                                    .xBestIndex = best_index,
+                                    .xDisconnect = table_disconnect,
+                                    .xOpen = open_cursor,
+                                    .xClose = close_cursor,
+                                    .xFilter = filter,
+                                    .xNext = next,
+                                    .xEof = eof,
+                                    .xColumn = column,
+                                    .xRowid = rowid};

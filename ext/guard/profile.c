@@ -1,0 +1,138 @@
+/* The profile: an authorizer, a deadline and a check of each statement, on the host's own
+ * connection. */
+#include "base/timestamp.h"
+#include "guard/internal.h"
+
+enum {
+  LONGEST_VALUE = 64 << 20,
+  MOST_TIMED = 32,
+  REPLY_GRACE_MICROS = 100 * 1000,
+  OPCODES_PER_CHECK = 200
+};
+
+typedef struct {
+  sqlite3_stmt *statement;
+  int64_t deadline;
+  bool has_grace;
+} timed_statement;
+
+typedef struct {
+  arena memory;
+  const char *policy_json, *table_name;
+  authorizer chained;
+  void *chained_state;
+  timed_statement running[MOST_TIMED]; /* oldest first */
+  int running_count;
+} profile;
+
+static profile *profile_of(connection *c) {
+  return c->policy ? c->slots[SLOT_PROFILE].state : NULL;
+}
+
+static void release(void *state) {
+  arena_free(&((profile *)state)->memory);
+}
+
+bool profile_owns_table(connection *c, const char *database, const char *table) {
+  const char *own = profile_of(c)->table_name;
+  return own && same_name(own, table) &&
+         (database ? same_name(database, "temp") : !schema_peek(c, table));
+}
+
+static int authorize(void *state, int action, const char *first, const char *second,
+                     const char *database, const char *context) {
+  connection *c = state;
+  const profile *p = profile_of(c);
+  bool is_own = action == SQLITE_READ && profile_owns_table(c, database, first);
+  int verdict =
+      is_own ? SQLITE_OK : access_decide(c, true, action, first, second, database, context);
+  if (verdict == SQLITE_DENY || !p->chained || c->author == AUTHOR_TRUSTED) return verdict;
+  int hosts = p->chained(p->chained_state, action, first, second, database, context);
+  return hosts == SQLITE_OK ? verdict : hosts;
+}
+
+static void stop_timing(profile *p, const sqlite3_stmt *statement) {
+  for (int i = 0; i < p->running_count; i++) {
+    if (p->running[i].statement != statement) continue;
+    memmove(&p->running[i], &p->running[i + 1],
+            (size_t)(--p->running_count - i) * sizeof *p->running);
+    return;
+  }
+}
+
+static int on_trace(unsigned event, void *state, void *statement, void *detail) {
+  connection *c = state;
+  profile *p = profile_of(c);
+  if (event == SQLITE_TRACE_PROFILE) return stop_timing(p, statement), 0;
+  /* For a statement that runs inside another, SQLite passes a copy of the text. */
+  if (c->author != AUTHOR_CALLER || detail != sqlite3_sql(statement)) return 0;
+  stop_timing(p, statement);
+  if (p->running_count == MOST_TIMED) stop_timing(p, p->running[0].statement);
+  p->running[p->running_count++] =
+      (timed_statement){statement, monotonic_micros() + c->policy->limits.timeout_ms * 1000, false};
+  if (!vet_statement(c, detail)) sqlite3_interrupt(c->db);
+  return 0;
+}
+
+/* The handler is not told which statement is stepping, so the newest that is still open counts. */
+static int on_progress(void *state) {
+  const profile *p = profile_of(state);
+  return p->running_count && monotonic_micros() >= p->running[p->running_count - 1].deadline;
+}
+
+void profile_allow_reply(connection *c) {
+  profile *p = profile_of(c);
+  timed_statement *newest = p && p->running_count ? &p->running[p->running_count - 1] : NULL;
+  if (!newest || newest->has_grace) return;
+  newest->deadline += REPLY_GRACE_MICROS;
+  newest->has_grace = true;
+}
+
+static void set_hooks(connection *c) {
+  sqlite3_set_authorizer(c->db, authorize, c);
+  sqlite3_trace_v2(c->db, SQLITE_TRACE_STMT | SQLITE_TRACE_PROFILE, on_trace, c);
+}
+
+bool profile_install(connection *c, text policy_json, authorizer chained, void *chained_state,
+                     error *e) {
+  if (c->policy)
+    return error_set(e, SQLITE_AUTH,
+                     "this connection is guarded already, and that cannot be changed");
+  profile *p = connection_state(c, SLOT_PROFILE, sizeof *p, release);
+  if (!p) return error_no_memory(e);
+  release(p);
+  *p = (profile){.memory = {.error = e}, .chained = chained, .chained_state = chained_state};
+  policy *rules = policy_parse(&p->memory, policy_json, NULL);
+  int64_t ignored;
+  /* To the authorizer BEGIN IMMEDIATE is a plain BEGIN; query_only keeps it from taking the lock.
+   */
+  if (!rules ||
+      !(p->policy_json = arena_copy(&p->memory, policy_json.at ? policy_json : TEXT("{}"))) ||
+      !schema_refresh(c, e) || !policy_bind(c, rules, e) ||
+      !connection_read_integer(c, "PRAGMA query_only = ON", &ignored, e))
+    return false;
+  c->policy = rules;
+  set_hooks(c);
+  sqlite3_progress_handler(c->db, OPCODES_PER_CHECK, on_progress, c);
+  if (sqlite3_limit(c->db, SQLITE_LIMIT_LENGTH, -1) > LONGEST_VALUE)
+    sqlite3_limit(c->db, SQLITE_LIMIT_LENGTH, LONGEST_VALUE);
+  return true;
+}
+
+/* spans_guard_restore(): puts the guard's authorizer back after the host has replaced it */
+void profile_restore_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count, (void)arguments;
+  connection *c = sqlite3_user_data(context);
+  if (profile_of(c)) set_hooks(c);
+  sqlite3_result_int(context, profile_of(c) != NULL);
+}
+
+const char *profile_policy_text(connection *c) {
+  return profile_of(c) ? profile_of(c)->policy_json : NULL;
+}
+
+bool profile_name_table(connection *c, const char *name, error *e) {
+  profile *p = profile_of(c);
+  p->memory.error = e;
+  return (p->table_name = arena_copy(&p->memory, text_of(name)));
+}

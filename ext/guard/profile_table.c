@@ -1,0 +1,146 @@
+/* spans_guard: creating it in temp installs the profile, and its one row shows what is in force. */
+#include "base/table.h"
+#include "guard/internal.h"
+#include "sql/lexer.h"
+
+enum { COLUMN_TABLES, COLUMN_HIDDEN, COLUMN_LIMITS, COLUMN_POLICY };
+enum { ARGUMENT_DATABASE = 1, ARGUMENT_NAME, ARGUMENT_POLICY };
+
+typedef struct {
+  sqlite3_vtab_cursor base;
+  bool is_done;
+} profile_cursor;
+
+/* A database file can hold any CREATE statement, so one in main must do nothing. */
+static int connect(sqlite3 *db, void *aux, int count, const char *const *arguments,
+                   sqlite3_vtab **table, char **message) {
+  (void)count;
+  if (strcmp(arguments[ARGUMENT_DATABASE], "temp")) {
+    *message = sqlite3_mprintf(
+        "spans_guard belongs in temp: CREATE VIRTUAL TABLE temp.guard USING spans_guard");
+    return SQLITE_ERROR;
+  }
+  return table_connect(db, aux, "CREATE TABLE x(tables, hidden_columns, limits, policy)",
+                       sizeof(function_table), table);
+}
+
+static bool install(connection *c, int count, const char *const *arguments, error *e) {
+  arena a = {.error = e};
+  text json = NO_TEXT;
+  const token *given =
+      count > ARGUMENT_POLICY ? sql_tokenize(&a, text_of(arguments[ARGUMENT_POLICY])) : NULL;
+  if (given &&
+      (count > ARGUMENT_POLICY + 1 || given[0].kind != TOKEN_STRING || given[1].kind != TOKEN_END))
+    error_set(e, SQLITE_ERROR,
+              "spans_guard takes one argument, the policy as JSON in single quotes");
+  else if (given)
+    json = token_unquote(&a, given);
+  bool ok = !failed(e) && profile_install(c, json, NULL, NULL, e) &&
+            profile_name_table(c, arguments[ARGUMENT_NAME], e);
+  arena_free(&a);
+  return ok;
+}
+
+static int create(sqlite3 *db, void *aux, int count, const char *const *arguments,
+                  sqlite3_vtab **table, char **message) {
+  int rc = connect(db, aux, count, arguments, table, message);
+  error e;
+  error_clear(&e);
+  if (rc != SQLITE_OK || install(aux, count, arguments, &e)) return rc;
+  table_disconnect(*table);
+  *table = NULL;
+  *message = error_text(&e);
+  return e.rc;
+}
+
+static int best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
+  (void)table;
+  plan->estimatedCost = 1;
+  return SQLITE_OK;
+}
+
+static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor) {
+  (void)table;
+  return table_open(sizeof(profile_cursor), cursor);
+}
+
+static int close_cursor(sqlite3_vtab_cursor *cursor) {
+  sqlite3_free(cursor);
+  return SQLITE_OK;
+}
+
+static int filter(sqlite3_vtab_cursor *cursor, int plan, const char *detail, int count,
+                  sqlite3_value **arguments) {
+  (void)plan, (void)detail, (void)count, (void)arguments;
+  ((profile_cursor *)cursor)->is_done = !profile_policy_text(cursor_connection(cursor));
+  return SQLITE_OK;
+}
+
+static int next(sqlite3_vtab_cursor *cursor) {
+  ((profile_cursor *)cursor)->is_done = true;
+  return SQLITE_OK;
+}
+
+static int eof(sqlite3_vtab_cursor *cursor) {
+  return ((profile_cursor *)cursor)->is_done;
+}
+
+static void add_item(buffer *list, const char *table, const char *column) {
+  char *name = sqlite3_mprintf("%s%s%s", table, column ? "." : "", column);
+  if (list->size > 1) buffer_char(list, ',');
+  json_write_string(list, text_of(name));
+  list->failed |= !name;
+  sqlite3_free(name);
+}
+
+static void write_names(buffer *out, connection *c, bool hidden_columns) {
+  int count;
+  const schema_table *tables = schema_tables(c, &count);
+  buffer_char(out, '[');
+  for (int i = 0; i < count; i++) {
+    if (!policy_allows_table(c->policy, tables[i].name)) continue;
+    const policy_table *entry = policy_table_named(c->policy, tables[i].name);
+    if (!hidden_columns) add_item(out, tables[i].name, NULL);
+    for (int k = 0; hidden_columns && entry && k < entry->hidden_count; k++)
+      add_item(out, tables[i].name, entry->hidden[k]);
+  }
+  buffer_char(out, ']');
+}
+
+static int column(sqlite3_vtab_cursor *cursor, sqlite3_context *context, int index) {
+  connection *c = cursor_connection(cursor);
+  const policy_limits *limits = &c->policy->limits;
+  buffer out = {0};
+  if (index == COLUMN_POLICY)
+    buffer_string(&out, profile_policy_text(c));
+  else if (index == COLUMN_LIMITS)
+    buffer_format(&out,
+                  "{\"rows\":%lld,\"max_rows\":%lld,\"row_bytes\":%lld,\"response_bytes\":%lld,"
+                  "\"timeout_ms\":%lld}",
+                  (long long)limits->rows, (long long)limits->max_rows,
+                  (long long)limits->row_bytes, (long long)limits->response_bytes,
+                  (long long)limits->timeout_ms);
+  else
+    write_names(&out, c, index == COLUMN_HIDDEN);
+  buffer_result(&out, context);
+  return SQLITE_OK;
+}
+
+static int rowid(sqlite3_vtab_cursor *cursor, sqlite3_int64 *result) {
+  (void)cursor;
+  *result = 1;
+  return SQLITE_OK;
+}
+
+const sqlite3_module PROFILE_MODULE = {.xCreate = create,
+                                       .xConnect = connect,
+                                       .xBestIndex = best_index,
+                                       .xDisconnect = table_disconnect,
+                                       .xDestroy = table_disconnect,
+                                       .xOpen = open_cursor,
+                                       .xClose = close_cursor,
+                                       .xFilter = filter,
+                                       .xNext = next,
+                                       .xEof = eof,
+                                       .xColumn = column,
+                                       .xRowid = rowid};

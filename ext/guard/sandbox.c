@@ -1,0 +1,123 @@
+/* One call in the sandbox: its transaction, its authorizer, and its limits of time and memory. */
+#include "base/timestamp.h"
+#include "guard/internal.h"
+
+enum {
+  USUAL_OPCODES = 100, /* between two looks at the clock */
+  COSTLY_OPCODES = 8,  /* when each may work on megabytes */
+  MOST_GROWTH = 320 << 20,
+  ANY_LENGTH = 1000 * 1000 * 1000,
+};
+
+bool sandbox_must_stop(sandbox *box) {
+  int64_t now = monotonic_micros();
+  if (box->stopped || now < box->next_check) return box->stopped;
+  box->next_check = now + 250;
+  if (now >= box->deadline)
+    box->stopped = STOP_DEADLINE;
+  else if (box->memory_ceiling && sqlite3_memory_used() > box->memory_ceiling)
+    box->stopped = STOP_MEMORY;
+  else if (!connection_tick(box->host, &box->host_error))
+    box->stopped = STOP_HOST;
+  return box->stopped;
+}
+
+static int on_progress(void *box) {
+  return sandbox_must_stop(box);
+}
+
+static int on_busy(void *state, int attempts) {
+  sandbox *box = state;
+  if (attempts == 0 && host_holds_lock(box->host)) {
+    error_refuse(&box->denial, "backend_unavailable", NO_OFFSET,
+                 "the database is locked, by this connection or by a writer that waits for it");
+    return error_hint(
+        &box->denial,
+        "end the open transaction or statement, and do not use PRAGMA locking_mode = EXCLUSIVE");
+  }
+  sqlite3_sleep(1);
+  return !sandbox_must_stop(box);
+}
+
+static void record_denial(sandbox *box, int action, const char *first, const char *second) {
+  error *e = &box->denial;
+  if (action == SQLITE_FUNCTION)
+    error_refuse(e, "function_not_allowed", NO_OFFSET, "the function %s() is not allowed", second);
+  else if (action != SQLITE_READ)
+    error_refuse(e, "not_read_only", NO_OFFSET, "only reading is allowed here");
+  else if (policy_allows_table(box->inside->policy, first))
+    error_refuse(e, "column_not_allowed", NO_OFFSET,
+                 "this needs the column %s of %s, which the policy hides", second, first);
+  else
+    error_refuse(e, "relation_not_allowed", NO_OFFSET,
+                 "this needs the table %s, which cannot be read here", first);
+}
+
+static int authorize(void *state, int action, const char *first, const char *second,
+                     const char *database, const char *context) {
+  sandbox *box = state;
+  connection *c = box->inside;
+  int verdict = access_decide(c, false, action, first, second, database, context);
+  if (verdict == SQLITE_DENY && c->policy) record_denial(box, action, first, second);
+  const schema_table *stored =
+      verdict == SQLITE_OK && action == SQLITE_READ ? schema_peek(c, first) : NULL;
+  if (!stored || stored->shadow_of || c->author == AUTHOR_TRUSTED) return verdict;
+  return host_allows(box, first, second, &box->denial) ? SQLITE_OK : SQLITE_DENY;
+}
+
+static void release(void *state) {
+  intern_free(&((sandbox *)state)->host_allowed);
+}
+
+static bool begin_reading(sandbox *box, error *e) {
+  connection *c = box->inside;
+  sqlite3_progress_handler(c->db, USUAL_OPCODES, on_progress, box);
+  sqlite3_busy_handler(c->db, on_busy, box);
+  sqlite3_limit(c->db, SQLITE_LIMIT_LENGTH, box->longest_value = ANY_LENGTH);
+  /* This also expires any statement that was kept, so each is authorized anew for this call. */
+  sqlite3_set_authorizer(c->db, authorize, box);
+  c->index_used = false;
+  return connection_prepare_trusted(c, "PRAGMA schema_version", &box->transaction, e) &&
+         connection_step_trusted(c, box->transaction, e) && schema_refresh(c, e);
+}
+
+sandbox *sandbox_enter(connection *host, int64_t timeout_ms, error *e) {
+  sandbox *box = connection_state(host, SLOT_SANDBOX, sizeof *box, release);
+  if (!box) return error_no_memory(e), NULL;
+  if (box->in_use)
+    return error_refuse(e, "queue_full", NO_OFFSET,
+                        "this connection is already running guarded SQL"),
+           NULL;
+  int64_t now = monotonic_micros();
+  box->host = host;
+  box->deadline = now + timeout_ms * 1000;
+  box->next_check = now + 250;
+  box->memory_ceiling = 0;
+  box->counted_bytes = 0;
+  box->stopped = STOP_NONE;
+  error_clear(&box->host_error);
+  error_clear(&box->denial);
+  intern_clear(&box->host_allowed);
+  host->on_close = sandbox_disconnect;
+  if (!sandbox_connect(box, e)) return NULL;
+  box->in_use = true;
+  begin_reading(box, e);
+  return box;
+}
+
+void sandbox_set_budget(sandbox *box, query_budget budget) {
+  sqlite3_limit(box->inside->db, SQLITE_LIMIT_LENGTH, box->longest_value = budget.longest_value);
+  if (!budget.builds_values) return;
+  sqlite3_progress_handler(box->inside->db, COSTLY_OPCODES, on_progress, box);
+  /* A second line of defence, for what piles up in sorts. The count is the whole process's, so only
+   * statements that can build values are held to it. */
+  box->memory_ceiling = sqlite3_memory_used() + MOST_GROWTH;
+}
+
+void sandbox_leave(sandbox *box) {
+  sqlite3_finalize(box->transaction);
+  box->transaction = NULL;
+  box->inside->policy = NULL;
+  box->in_use = false;
+  if (!connection_anchor(box->host)) sandbox_disconnect(box->host);
+}

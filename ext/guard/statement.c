@@ -1,0 +1,129 @@
+/* A guarded statement from text to rows: parse, admit, rewrite, plan, print, run. */
+#include "filter/filter.h"
+#include "guard/internal.h"
+#include "index/index.h"
+#include "sql/parse.h"
+
+bool guarded_begin(guarded *g, connection *host, text policy_json) {
+  g->host = host;
+  g->inside = NULL;
+  g->statement = NULL;
+  g->memory = (arena){.error = &g->error};
+  g->job = (admission){.arena = &g->memory};
+  error_clear(&g->error);
+  if (!(g->policy = policy_parse(&g->memory, policy_json, host->policy))) return false;
+  profile_allow_reply(host);
+  sandbox *box = sandbox_enter(host, g->policy->limits.timeout_ms, &g->error);
+  if (box) g->inside = g->job.connection = box->inside;
+  if (!box || failed(&g->error) || !policy_bind(g->inside, g->policy, &g->error))
+    return guarded_classify(g);
+  g->inside->policy = g->job.policy = g->policy;
+  return true;
+}
+
+static bool compile(guarded *g, const char *sql, const printer *p) {
+  return sql && connection_prepare_as(g->inside, AUTHOR_CALLER, sql, &g->statement, &g->error) &&
+         print_bind(p, g->statement);
+}
+
+static bool admit(guarded *g, query *q, int64_t most_rows) {
+  query_budget budget;
+  g->result = q->cores[0];
+  if (!query_resolve(&g->job, q) || !query_advise(&g->job, q) || !query_rewrite(&g->job, q) ||
+      (most_rows && !query_limit(&g->job, q, most_rows)) || !query_measure(&g->job, q, &budget))
+    return false;
+  sandbox_set_budget(sandbox_of(g->inside), budget);
+  return filter_admit(&g->job, q);
+}
+
+bool guarded_prepare(guarded *g, text sql, text params, int64_t most_rows, bool will_run) {
+  g->job.params = text_trim(params);
+  if (params.at && (json_type_of(g->job.params) != JSON_OBJECT || !json_is_valid(params)) &&
+      !text_is(g->job.params, "null")) {
+    error_refuse(&g->error, "invalid_argument", NO_OFFSET, "params must be a JSON object");
+    return error_hint(&g->error, "pass {\"kind\": \"LLM\"} for the placeholder :kind");
+  }
+  query *q = sql_parse(&g->memory, sql);
+  if (!q || !admit(g, q, most_rows)) return guarded_classify(g);
+  printer plain = {.arena = &g->memory}, planned = {.arena = &g->memory};
+  print_query(&plain, q);
+  if (!compile(g, g->executed = print_finish(&plain), &plain)) return guarded_classify(g);
+  /* By now SQLite has found the statement sound and the authorizer has allowed all that it reads.
+   */
+  if (will_run && index_accelerate(g->inside, &g->memory, q)) {
+    sqlite3_finalize(g->statement);
+    g->statement = NULL;
+    print_query(&planned, q);
+    compile(g, print_finish(&planned), &planned);
+  }
+  return !failed(&g->error) || guarded_classify(g);
+}
+
+bool guarded_step(guarded *g) {
+  int rc = sqlite3_step(g->statement);
+  return rc == SQLITE_ROW || (!error_check(&g->error, g->inside->db, rc) && guarded_classify(g));
+}
+
+static void explain_stop(guarded *g, const sandbox *box) {
+  error *e = &g->error;
+  error_clear(e);
+  if (box->stopped == STOP_HOST) {
+    *e = box->host_error;
+  } else if (box->stopped == STOP_DEADLINE) {
+    error_refuse(e, "timeout", NO_OFFSET, "the statement ran past its deadline of %lld ms",
+                 (long long)g->policy->limits.timeout_ms);
+    error_hint(e, "narrow it by start_time or by project, check that each join has a condition, "
+                  "and give a recursive query an end");
+  } else {
+    error_refuse(e, "result_value_too_large", NO_OFFSET, "the statement needs too much memory");
+    error_hint(e, "aggregate, or cut long values with substr(), before sorting or joining them");
+  }
+}
+
+static void explain_failure(error *e, int longest_value) {
+  if (e->rc == SQLITE_TOOBIG) {
+    error_clear(e);
+    error_refuse(e, "result_value_too_large", NO_OFFSET,
+                 "a value grew past what this statement may hold (%d bytes each)", longest_value);
+    error_hint(e, "cut long values with substr(), or read fewer long columns at once");
+  } else if (strstr(e->message, "parser stack overflow") ||
+             strstr(e->message, "Expression tree is too large") ||
+             strstr(e->message, "Recursion limit")) {
+    e->code = "unsupported_syntax";
+  } else {
+    bool is_unreachable = e->rc == SQLITE_BUSY || e->rc == SQLITE_CANTOPEN ||
+                          e->rc == SQLITE_NOTADB || e->rc == SQLITE_READONLY;
+    e->code = is_unreachable ? "backend_unavailable" : "execution_error";
+    e->sealed = false;
+    if (strstr(e->message, "malformed JSON"))
+      error_hint(e, "some value is not JSON: find it with WHERE NOT json_valid(x), or pass it by "
+                    "with iif(json_valid(x), ...)");
+    if (strstr(e->message, "JSON path"))
+      error_hint(e, "write a path as '$.a.b[0]', with double quotes around a key that holds a dot");
+    if (strncmp(e->message, "misuse of", 9) == 0)
+      error_hint(e, "test an aggregate in HAVING, and a window function in a query outside");
+  }
+}
+
+bool guarded_classify(guarded *g) {
+  const sandbox *box = g->inside ? sandbox_of(g->inside) : NULL;
+  error *e = &g->error;
+  if (box && box->stopped)
+    explain_stop(g, box);
+  else if (box && !e->code && e->rc != SQLITE_NOMEM && failed(&box->denial))
+    *e = box->denial;
+  if (!e->code && e->rc != SQLITE_NOMEM && e->rc != SQLITE_INTERRUPT)
+    explain_failure(e, box ? box->longest_value : 0);
+  return false;
+}
+
+void guarded_extend_deadline(guarded *g, int64_t micros) {
+  sandbox_of(g->inside)->deadline += micros;
+}
+
+void guarded_end(guarded *g) {
+  sqlite3_finalize(g->statement);
+  if (g->inside) sandbox_leave(sandbox_of(g->inside));
+  admission_free(&g->job);
+  arena_free(&g->memory);
+}

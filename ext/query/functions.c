@@ -1,0 +1,96 @@
+/* The small SQL functions that rewritten statements call. */
+#include "base/number.h"
+#include "base/time_bounds.h"
+#include "base/timestamp.h"
+#include "query/query.h"
+
+static void result_difference(sqlite3_context *context, sqlite3_value *later,
+                              sqlite3_value *earlier, double unit) {
+  sqlite3_value *given[] = {later, earlier};
+  int64_t micros[2];
+  for (int i = 0; i < 2; i++) {
+    value v;
+    if (!value_of_argument(given[i], &v)) return sqlite3_result_error_nomem(context);
+    if (v.type == VALUE_NULL) return;
+    if (time_of_value(v, &micros[i], NULL)) continue;
+    char message[120];
+    text stored = text_prefix(text_of_argument(given[i]), 60);
+    sqlite3_snprintf(sizeof message, message,
+                     "the row whose time is '%.*s' does not hold a timestamp", (int)stored.size,
+                     stored.at);
+    return sqlite3_result_error(context, message, -1);
+  }
+  sqlite3_result_double(context, (double)(micros[0] - micros[1]) / unit);
+}
+
+/* spans_latency_ms(start, end) */
+static void latency_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  result_difference(context, arguments[1], arguments[0], 1e3);
+}
+
+/* spans_seconds(later, earlier) */
+static void seconds_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  result_difference(context, arguments[0], arguments[1], 1e6);
+}
+
+/* spans_instant(x): the stored spelling of any timestamp; anything else, unchanged */
+static void instant_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  value v;
+  int64_t micros;
+  char spelling[TIMESTAMP_SIZE + 1];
+  if (!value_of_argument(arguments[0], &v)) return sqlite3_result_error_nomem(context);
+  /* strftime('%s') gives its number as text. */
+  if (!time_of_value(v, &micros, NULL) && (v.type != VALUE_TEXT || v.bytes.size < 9 ||
+                                           !time_of_value(value_to_number(v), &micros, NULL)))
+    return value_result(v, context);
+  timestamp_format(micros, spelling);
+  sqlite3_result_text(context, spelling, TIMESTAMP_SIZE, SQLITE_TRANSIENT);
+}
+
+static void write_node_id(buffer *out, text type, int64_t id) {
+  char plain[96];
+  sqlite3_snprintf(sizeof plain, plain, "%.*s:%lld", (int)text_prefix(type, 64).size, type.at,
+                   (long long)id);
+  buffer_base64(out, text_of(plain));
+}
+
+/* spans_node_id(type, id) */
+static void node_id_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  if (sqlite3_value_type(arguments[1]) == SQLITE_NULL) return;
+  buffer out = {0};
+  write_node_id(&out, text_of_argument(arguments[0]), sqlite3_value_int64(arguments[1]));
+  buffer_result(&out, context);
+}
+
+/* spans_node_rowid(type, node_id): the id that spans_node_id() would spell so, else an empty blob
+ */
+static void node_rowid_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  if (sqlite3_value_type(arguments[1]) == SQLITE_NULL) return;
+  text type = text_of_argument(arguments[0]), node_id = text_of_argument(arguments[1]);
+  buffer plain = {0}, again = {0};
+  int64_t id = 0;
+  if (buffer_unbase64(&plain, node_id) && plain.size > type.size + 1 &&
+      number_parse_integer((text){plain.at + type.size + 1, plain.size - type.size - 1}, &id))
+    write_node_id(&again, type, id);
+  if (plain.failed || again.failed || !node_id.at)
+    sqlite3_result_error_nomem(context);
+  else if (again.size && text_equal(buffer_view(&again), node_id))
+    sqlite3_result_int64(context, id);
+  else
+    sqlite3_result_zeroblob(context, 0);
+  buffer_free(&plain);
+  buffer_free(&again);
+}
+
+const registration QUERY_REGISTRATIONS[] = {
+    {"spans_latency_ms", 2, 2, PURE_FUNCTION, latency_function, NULL},
+    {"spans_seconds", 2, 2, PURE_FUNCTION, seconds_function, NULL},
+    {"spans_instant", 1, 1, PURE_FUNCTION, instant_function, NULL},
+    {"spans_node_id", 2, 2, PURE_FUNCTION, node_id_function, NULL},
+    {"spans_node_rowid", 2, 2, PURE_FUNCTION, node_rowid_function, NULL},
+    {0}};

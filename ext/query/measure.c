@@ -1,0 +1,224 @@
+/* Bounds a statement before it runs. SQLite's heap limit is process-wide and not ours to set, but
+ * the length of one value is. So we count the values that a statement could hold at once, and share
+ * a byte budget out among them. */
+#include "query/query.h"
+
+enum {
+  BYTE_BUDGET = 256 << 20,
+  LONGEST_VALUE = 64 << 20,
+  MOST_LARGE_VALUES = 1 << 14,
+  MOST_NODES = 1 << 20,
+  DEEPEST_QUERY = 200,
+  SMALL_CONSTANT = 4096,
+  SHORT_PATTERN = 16,
+  JSON_PARSE_FACTOR = 16, /* bytes of parse tree for each byte of dense JSON */
+  INNER_VALUES = 3,       /* that one of our own tables holds */
+};
+
+typedef struct {
+  walker base;
+  admission *job;
+  query_budget *budget;
+} measurer;
+
+static void include(footprint *whole, footprint part) {
+  whole->nodes += part.nodes;
+  whole->large_values += part.large_values;
+  if (part.height > whole->height) whole->height = part.height;
+  if (part.query_depth > whole->query_depth) whole->query_depth = part.query_depth;
+}
+
+static void include_expr(footprint *whole, const expr *e) {
+  if (e) include(whole, e->size);
+}
+
+static void include_list(footprint *whole, expr_list list) {
+  for (int i = 0; i < list.count; i++) include_expr(whole, list.at[i]);
+}
+
+static void include_order(footprint *whole, order_list order) {
+  for (int i = 0; i < order.count; i++) include_expr(whole, order.at[i].key);
+}
+
+static void include_window(footprint *whole, const window *frame) {
+  include_list(whole, frame->partition);
+  include_order(whole, frame->order);
+  include_expr(whole, frame->start.distance);
+  include_expr(whole, frame->end.distance);
+}
+
+static bool is_within_limits(admission *job, footprint size) {
+  if (size.nodes <= MOST_NODES && size.large_values <= MOST_LARGE_VALUES &&
+      size.query_depth <= DEEPEST_QUERY && size.height <= TALLEST_EXPRESSION + 8)
+    return true;
+  error_refuse(job->arena->error, "unsupported_syntax", NO_OFFSET,
+               "the statement is too complex once its subqueries and aliases are spelled out");
+  return error_hint(job->arena->error, "split it into several statements");
+}
+
+static bool stored_may_be_large(const expr *e) {
+  const schema_table *table = e->source->table;
+  if ((table->known || table->function) && known_column_is_short(e->name)) return false;
+  return !word_in(column_of(e)->type, "INTEGER INT BIGINT REAL FLOAT DOUBLE BOOLEAN") ||
+         table->is_view;
+}
+
+static void measure_column(expr *e) {
+  const query *q = query_of_source(e->source);
+  e->may_be_large = q ? e->source->cte && e->source->cte->is_recursive : stored_may_be_large(e);
+  for (int i = 0; q && i < q->core_count; i++) {
+    const expr *definition = q->cores[i]->columns[e->column].value;
+    e->may_be_large |= definition->may_be_large || q->cores[i]->rows.count > 1;
+    if (definition->size.nodes > e->size.nodes) e->size = definition->size;
+  }
+  if (e->may_be_large && !e->size.large_values) e->size.large_values = 1;
+  if (!e->size.nodes) e->size.nodes = 1;
+}
+
+static bool is_stored(expr *e) {
+  while (definition_of(e = unaliased(e)) && query_of_source(e->source)->core_count == 1)
+    e = definition_of(e);
+  return e->kind == EXPR_COLUMN && e->source->table && !e->source->table->function;
+}
+
+static int64_t json_parse_cost(expr_list arguments) {
+  bool is_built = arguments.count && arguments.at[0]->may_be_large && !is_stored(arguments.at[0]);
+  return (is_built ? JSON_PARSE_FACTOR : 0) + (arguments.count > 2 ? arguments.count - 2 : 0);
+}
+
+static bool has_huge_width(text format) {
+  size_t digits = 0;
+  for (size_t i = 0; i < format.size && digits < 6; i++)
+    digits = is_digit(format.at[i]) ? digits + 1 : 0;
+  return digits == 6 || memchr(format.at, '*', format.size);
+}
+
+static bool needs_meter(const expr *e) {
+  if (!(e->function->flags & FUNCTION_QUADRATIC) || e->arguments.count < 1) return false;
+  expr *first = argument(e, 0);
+  if (word_in(e->name, "printf format"))
+    return !is_text_constant(first) || has_huge_width(first->constant.bytes);
+  if (e->arguments.count < 2) return false;
+  const expr *pattern = argument(e, 1);
+  if (!is_text_constant(pattern)) return true;
+  return pattern->constant.bytes.size >
+         (first->may_be_large && !is_stored(first) ? 2 : SHORT_PATTERN);
+}
+
+static const known_function METERED = {"spans_metered", FUNCTION_VOLATILE, 0},
+                            COUNTED = {"spans_counted", FUNCTION_VOLATILE, 0};
+
+static bool add_meters(arena *a, expr *e) {
+  /* SQLite checks the length of these aggregates only once they are complete. */
+  for (int i = 0; is_aggregate(e) != (e->over != NULL) &&
+                  (e->function->flags & FUNCTION_BUILDS_JSON) && i < e->arguments.count;
+       i++) {
+    if (!(e->arguments.at[i] = expr_call(a, COUNTED.name, argument(e, i)))) return false;
+    argument(e, i)->function = &COUNTED;
+  }
+  if (!needs_meter(e)) return true;
+  expr *metered =
+      expr_call(a, METERED.name, expr_constant(a, text_value(text_of(e->function->name))));
+  for (int i = 0; i < e->arguments.count; i++) metered = expr_add(a, metered, argument(e, i));
+  if (!metered) return false;
+  e->name = METERED.name, e->function = &METERED, e->arguments = metered->arguments;
+  return true;
+}
+
+static bool measure_operation(measurer *m, expr *e) {
+  unsigned flags = e->function ? e->function->flags : 0;
+  if (is_binary(e, OP_CONCAT)) flags = FUNCTION_GROWS;
+  if (is_binary(e, OP_ARROW) || is_binary(e, OP_DOUBLE_ARROW)) flags = FUNCTION_READS_JSON;
+  bool only_tests = e->kind == EXPR_IN || e->kind == EXPR_BETWEEN ||
+                    (e->kind == EXPR_BINARY && e->op < OP_CONCAT);
+  bool passes_on = e->kind == EXPR_CASE || e->kind == EXPR_CAST || e->kind == EXPR_COLLATE ||
+                   e->op == OP_PLUS || e->op >= OP_CONCAT;
+  for (int i = 0; i < e->arguments.count; i++) {
+    const expr *operand = argument(e, i);
+    footprint part = operand->size;
+    /* A column that is only compared goes through a register that the next one reuses. */
+    if (only_tests && operand->kind == EXPR_COLUMN && part.large_values) part.large_values--;
+    include(&e->size, part);
+    e->may_be_large |= operand->may_be_large && (passes_on || e->kind == EXPR_CALL);
+  }
+  include_expr(&e->size, e->filter);
+  include_order(&e->size, e->order);
+  if (e->over) include_window(&e->size, e->over);
+  if (e->query) include(&e->size, e->query->size);
+  e->may_be_large |= (flags & (FUNCTION_GROWS | FUNCTION_VOLATILE)) || e->kind == EXPR_SUBQUERY;
+  e->may_be_large &= !(flags & FUNCTION_SHORT);
+  m->budget->builds_values |= flags & FUNCTION_GROWS;
+  e->size.large_values +=
+      e->may_be_large + (flags & FUNCTION_READS_JSON ? json_parse_cost(e->arguments) : 0);
+  /* Escaping can make JSON six times as long as its text before SQLite checks it. */
+  if (flags & FUNCTION_BUILDS_JSON && !is_aggregate(e))
+    for (int i = 0; i < e->arguments.count; i++)
+      e->size.large_values += argument(e, i)->may_be_large && !is_stored(argument(e, i)) ? 6 : 0;
+  e->size.nodes++, e->size.height++;
+  return e->kind != EXPR_CALL || add_meters(m->job->arena, e);
+}
+
+static bool is_unmeasured(walker *w, expr *e) {
+  (void)w;
+  return !e->size.nodes;
+}
+
+static bool measure_expr(walker *w, expr *e) {
+  measurer *m = (measurer *)w;
+  if (is_constant(e)) {
+    e->may_be_large = e->constant.type >= VALUE_TEXT && e->constant.bytes.size > SMALL_CONSTANT;
+    e->size = (footprint){.nodes = 1, .large_values = e->may_be_large};
+  } else if (e->kind == EXPR_ALIAS) {
+    e->may_be_large = e->target->may_be_large;
+    e->size = e->target->size;
+  } else if (e->kind == EXPR_COLUMN) {
+    measure_column(e);
+  } else if (!measure_operation(m, e)) {
+    return false;
+  }
+  return is_within_limits(m->job, e->size);
+}
+
+static void include_sources(footprint *whole, source_list list) {
+  for (int i = 0; i < list.count; i++) {
+    const source *from = list.at[i];
+    const table_function *function = from->table ? from->table->function : NULL;
+    if (query_of_source(from)) include(whole, query_of_source(from)->size);
+    if (function)
+      whole->large_values += function->is_ours ? INNER_VALUES : json_parse_cost(from->arguments);
+    include_sources(whole, from->group);
+    include_list(whole, from->arguments);
+    include_expr(whole, from->on);
+  }
+}
+
+static bool measure_query(walker *w, query *q) {
+  footprint size = {.nodes = 10};
+  for (int i = 0; i < q->core_count; i++) {
+    const select_core *core = q->cores[i];
+    for (int k = 0; k < core->column_count && !core->rows.count; k++)
+      include_expr(&size, core->columns[k].value);
+    for (int k = 0; k < core->window_count; k++) include_window(&size, core->windows[k]);
+    include_list(&size, core->rows);
+    include_sources(&size, core->from);
+    include_expr(&size, core->where);
+    include_list(&size, core->group);
+    include_expr(&size, core->having);
+  }
+  include_order(&size, q->order);
+  include_expr(&size, q->limit);
+  include_expr(&size, q->skip);
+  size.query_depth++;
+  q->size = size;
+  return is_within_limits(((measurer *)w)->job, size);
+}
+
+bool query_measure(admission *job, query *q, query_budget *budget) {
+  *budget = (query_budget){0};
+  measurer m = {
+      {.before = is_unmeasured, .after = measure_expr, .on_query = measure_query}, job, budget};
+  if (!walk_query(&m.base, q)) return false;
+  int64_t share = BYTE_BUDGET / (q->size.large_values + 1);
+  budget->longest_value = share < LONGEST_VALUE ? (int)share : LONGEST_VALUE;
+  return true;
+}
