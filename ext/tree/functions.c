@@ -1,3 +1,32 @@
+/* The tree layer's list of SQL names, and the glue that they share. */
 #include "tree/tree.h"
 
-const registration TREE_REGISTRATIONS[] = {{0}};
+const registration TREE_REGISTRATIONS[] = {
+    {"spans_tree", 0, 0, 0, NULL, &SPANS_TREE_MODULE},
+    {"cumulative_errors", 1, 1, 0, cumulative_errors_function, NULL},
+    {"cumulative_tokens", 1, 2, 0, cumulative_tokens_function, NULL},
+    {"cumulative_cost", 1, 1, 0, cumulative_cost_function, NULL},
+    {"trace_waterfall", 1, 2, 0, trace_waterfall_function, NULL},
+    {"span_text", 1, 1, 0, span_text_function, NULL},
+    {"spans_repair", 0, 0, SQLITE_DIRECTONLY, spans_repair_function, NULL},
+    {0}};
+
+int tree_choice(sqlite3_value *argument, const char *what, const char *words, error *e) {
+  if (!argument || sqlite3_value_type(argument) == SQLITE_NULL) return -1;
+  text given = text_of_argument(argument), word;
+  if (!given.at) error_no_memory(e);
+  const char *rest = words;
+  for (int i = 0; given.at && next_word(&rest, &word); i++)
+    if (word.size == given.size && !sqlite3_strnicmp(word.at, given.at, (int)word.size)) return i;
+  given = text_prefix(given, 60);
+  error_set(e, SQLITE_ERROR, "%s cannot be '%.*s'", what, (int)given.size, given.at);
+  error_hint(e, "write one of: %s", words);
+  return -1;
+}
+
+void tree_result_count(double count, sqlite3_context *context) {
+  if (count > -0x1p63 && count < 0x1p63)
+    sqlite3_result_int64(context, (int64_t)count);
+  else
+    sqlite3_result_double(context, count);
+}

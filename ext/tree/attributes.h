@@ -1,0 +1,20 @@
+/* Reads what OpenInference keeps in a span's attributes. */
+#ifndef TREE_ATTRIBUTES_H
+#define TREE_ATTRIBUTES_H
+
+#include "base/json.h"
+
+/* The JSON at a dotted key, whether that was stored nested or flat; NO_TEXT for none or null. */
+text attribute_at(text attributes, const char *dotted);
+/* The same, at the first of some space-separated keys that has a value. */
+text attribute_among(text attributes, const char *keys);
+
+/* Each is NaN when the span does not report it. */
+typedef struct {
+  double prompt, completion, total;
+} usage;
+
+usage attribute_tokens(text attributes);
+double attribute_cost(text attributes);
+
+#endif

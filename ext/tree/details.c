@@ -1,0 +1,40 @@
+#include "tree/details.h"
+
+#include "tree/attributes.h"
+#include "tree/source.h"
+
+bool details_read(connection *c, arena *a, int64_t span, const char *columns, text *cells) {
+  buffer sql = {0};
+  int count = 0;
+  for (text word; next_word(&columns, &word); cells[count++] = NO_TEXT) {
+    const char *name = arena_copy(a, word);
+    buffer_format(&sql, "%s %s", count ? "," : "SELECT",
+                  name && source_can_read(c, "spans", name, a->error) ? name : "NULL");
+  }
+  buffer_format(&sql, " FROM main.spans WHERE id = %lld", (long long)span);
+  sqlite3_stmt *row;
+  bool has_row = connection_prepare(c, buffer_terminate(&sql), &row, a->error) &&
+                 connection_step(c, row, a->error);
+  for (int i = 0; has_row && i < count; i++) {
+    if (sqlite3_column_type(row, i) == SQLITE_NULL) continue;
+    text stored = text_of_column(row, i);
+    const char *copy = stored.at ? arena_copy(a, stored) : NULL;
+    if (copy)
+      cells[i] = (text){copy, stored.size};
+    else
+      error_no_memory(a->error);
+  }
+  sqlite3_finalize(row);
+  buffer_free(&sql);
+  return !failed(a->error);
+}
+
+text details_exception(text events, text attributes, const char *key) {
+  for (json_items event = json_items_of(events); json_next(&event);) {
+    text found = text_is(json_member(event.value, "name"), "\"exception\"")
+                     ? attribute_at(json_member(event.value, "attributes"), key)
+                     : NO_TEXT;
+    if (found.at) return found;
+  }
+  return attribute_at(attributes, key);
+}

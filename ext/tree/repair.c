@@ -1,0 +1,31 @@
+/* spans_repair(): stores the totals that spans_tree computes, where the stored ones differ. */
+#include "base/transaction.h"
+#include "tree/tree.h"
+
+#define TOTALS(table)                                                                              \
+  "(" table "cumulative_error_count, " table "cumulative_llm_token_count_prompt, " table           \
+  "cumulative_llm_token_count_completion)"
+
+/* SQLite finds every row before it changes the first. The plus makes it walk the trees once,
+ * rather than look each span up in them. */
+static const char REPAIR_SQL[] = "UPDATE OR ABORT main.spans AS s SET " TOTALS("") " = " TOTALS(
+    "t.") " FROM spans_tree t "
+          "WHERE s.id = +t.id AND " TOTALS("s.") " IS NOT " TOTALS("t.");
+
+void spans_repair_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count, (void)arguments;
+  connection *c = sqlite3_user_data(context);
+  error e;
+  error_clear(&e);
+  transaction writing;
+  sqlite3_stmt *update = NULL;
+  if (transaction_begin(&writing, c, "spans_repair", &e) &&
+      connection_prepare(c, REPAIR_SQL, &update, &e))
+    connection_step(c, update, &e);
+  sqlite3_finalize(update);
+  int64_t repaired = sqlite3_changes64(c->db);
+  if (transaction_end(&writing, &e))
+    sqlite3_result_int64(context, repaired);
+  else
+    error_result(&e, context);
+}

@@ -1,0 +1,61 @@
+/* Reads traces from the spans table, under the policy in force, and hands them to forest.h. */
+#ifndef TREE_SOURCE_H
+#define TREE_SOURCE_H
+
+#include "base/value.h"
+#include "tree/forest.h"
+
+typedef enum {
+  QUERY_SPAN_ROW, /* the first three find a place */
+  QUERY_SPAN_ID,
+  QUERY_TRACE_ID,
+  QUERY_NAME_TRACE,
+  QUERY_ONE_TRACE,
+  QUERY_EVERY_TRACE,
+  QUERY_COUNT
+} source_query;
+
+/* Start it with {.connection, .needs}. Each statement is prepared when it is first used. */
+typedef struct {
+  connection *connection;
+  unsigned needs;
+  const char *sum_sql; /* for NEED_SUM: an expression over `spans` */
+  bool is_planned, has_token_columns, has_costs, reads_attributes;
+  bool has_walked; /* QUERY_EVERY_TRACE has begun */
+  bool is_walking; /* QUERY_EVERY_TRACE stands on the first span of a trace not yet read */
+  sqlite3_stmt *statements[QUERY_COUNT];
+  forest_builder builder;
+} source;
+
+/* The needs that the policy in force would not refuse. */
+unsigned source_allowed_needs(connection *c);
+/* As can_read(), but a lack of memory is recorded. */
+bool source_can_read(connection *c, const char *table, const char *column, error *e);
+
+/* A span, or a whole trace, by row ids. */
+typedef struct {
+  int64_t trace, span;
+  bool is_span;
+} place;
+
+/* NULL if the forest lacks the span. */
+const span_node *place_in(const forest *f, place at);
+
+/* These give false when there is no such place, and on an error. One that is found keeps the
+ * database's read transaction open until source_rest(), so that its trace is read as it stood. */
+bool source_find(source *s, source_query by, value key, place *found, error *e);
+/* A number is a span's row id; text is a span id, or else a trace id. */
+bool source_find_root(source *s, sqlite3_value *root, place *found, error *e);
+
+/* The forest's text is put in `a`, and its nodes last until the next read. */
+bool source_read(source *s, int64_t trace, const int64_t *cut_at, arena *a, forest *f);
+/* Every trace in turn, by row id. False after the last, and on an error. */
+bool source_read_next(source *s, arena *a, forest *f);
+/* NO_TEXT if the trace has no row, and on an error. */
+text source_trace_id(source *s, int64_t trace, arena *a);
+
+/* Resets the statements, which ends a walk. */
+void source_rest(source *s);
+void source_free(source *s);
+
+#endif

@@ -1,0 +1,351 @@
+/* spans_tree([root [, max_depth [, direction]]]) as a virtual table. */
+#include "base/table.h"
+#include "base/time_bounds.h"
+#include "base/timestamp.h"
+#include "catalog/policy.h"
+#include "tree/tree.h"
+#include "tree/walk.h"
+
+typedef enum {
+  COLUMN_ID,
+  COLUMN_SPAN_ID,
+  COLUMN_PARENT_ID,
+  COLUMN_TRACE_ID,
+  COLUMN_DEPTH,
+  COLUMN_POSITION,
+  COLUMN_NAME,
+  COLUMN_KIND,
+  COLUMN_STATUS,
+  COLUMN_START,
+  COLUMN_END,
+  COLUMN_LATENCY,
+  COLUMN_SELF,
+  COLUMN_CHILD_COUNT,
+  COLUMN_REPEAT_COUNT,
+  COLUMN_IS_ORPHAN,
+  COLUMN_IN_CYCLE,
+  COLUMN_CRITICAL,
+  COLUMN_ERRORS,
+  COLUMN_PROMPT,
+  COLUMN_COMPLETION,
+  COLUMN_COUNT
+} tree_column;
+
+enum { ARGUMENT_ROOT, ARGUMENT_MAX_DEPTH, ARGUMENT_DIRECTION, ARGUMENT_COUNT };
+
+#define BOTH_TIMES "start_time end_time"
+
+static const struct {
+  const char *name, *type;
+  unsigned needs;
+  const char *reveals; /* hiding one of these columns of spans hides this one too */
+} COLUMNS[COLUMN_COUNT] = {
+    {"id", "INTEGER", 0, NULL},
+    {"span_id", "TEXT", 0, NULL},
+    {"parent_id", "TEXT", 0, NULL},
+    {"trace_id", "TEXT", 0, NULL},
+    {"depth", "INTEGER", 0, NULL},
+    {"position", "INTEGER", 0, NULL},
+    {"name", "TEXT", NEED_NAME, NULL},
+    {"span_kind", "TEXT", NEED_KIND, NULL},
+    {"status_code", "TEXT", NEED_STATUS, NULL},
+    {"start_time", TIME_COLUMN_TYPE, NEED_START, NULL},
+    {"end_time", TIME_COLUMN_TYPE, NEED_END, NULL},
+    {"latency_ms", "REAL", NEED_TIMES, BOTH_TIMES},
+    {"self_ms", "REAL", NEED_TIMES | NEED_SELF_TIME, BOTH_TIMES " latency_ms"},
+    {"child_count", "INTEGER", 0, NULL},
+    {"repeat_count", "INTEGER", NEED_NAME | NEED_REPEATS, "name"},
+    {"is_orphan", "INTEGER", 0, NULL},
+    {"in_cycle", "INTEGER", 0, NULL},
+    {"on_critical_path", "INTEGER", NEED_TIMES | NEED_CRITICAL_PATH, BOTH_TIMES},
+    {"cumulative_error_count", "INTEGER", NEED_STATUS, "status_code"},
+    {"cumulative_llm_token_count_prompt", "INTEGER", NEED_PROMPT, "llm_token_count_prompt"},
+    {"cumulative_llm_token_count_completion", "INTEGER", NEED_COMPLETION,
+     "llm_token_count_completion"},
+};
+
+typedef struct {
+  sqlite3_vtab_cursor base;
+  walk walk;
+  unsigned hidden; /* a bit for each column that reads as NULL */
+  sqlite3_value *arguments[ARGUMENT_COUNT];
+} tree_cursor;
+
+typedef struct {
+  function_table base;
+  /* A closed cursor's statements, since preparing them costs as much as reading a small trace. Kept
+   * only where there is no policy, and finalized in xDisconnect, which sqlite3_close() calls. */
+  source spare;
+  /* A correlated subquery opens a new cursor for each outer row, and then closes the last one,
+   * which hands over its cache. */
+  tree_cursor *heir;
+} tree_table;
+
+static int tree_connect(sqlite3 *db, void *aux, int count, const char *const *arguments,
+                        sqlite3_vtab **table, char **message) {
+  (void)count, (void)arguments, (void)message;
+  buffer sql = {0};
+  buffer_string(&sql, "CREATE TABLE x(");
+  for (int i = 0; i < COLUMN_COUNT; i++)
+    buffer_format(&sql, "%s %s, ", COLUMNS[i].name, COLUMNS[i].type);
+  buffer_string(&sql, "root HIDDEN, max_depth HIDDEN, direction HIDDEN)");
+  int rc = table_connect(db, aux, buffer_terminate(&sql), sizeof(tree_table), table);
+  buffer_free(&sql);
+  return rc;
+}
+
+static int tree_disconnect(sqlite3_vtab *table) {
+  source_free(&((tree_table *)table)->spare);
+  return table_disconnect(table);
+}
+
+/* A plan's number holds a bit for each argument given; above those, one more than the source_query
+ * of an equality that is pushed down; and above that, a bit for each column used. */
+enum { KEY_SHIFT = ARGUMENT_COUNT, KEY_MASK = 3, COLUMNS_SHIFT = KEY_SHIFT + 2 };
+
+static int usable_equality(sqlite3_index_info *plan, int column) {
+  for (int i = 0; i < plan->nConstraint; i++) {
+    const struct sqlite3_index_constraint *constraint = &plan->aConstraint[i];
+    if (constraint->usable && constraint->iColumn == column &&
+        constraint->op == SQLITE_INDEX_CONSTRAINT_EQ &&
+        same_name(sqlite3_vtab_collation(plan, i), "BINARY"))
+      return i;
+  }
+  return -1;
+}
+
+static int tree_best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
+  static const int KEYS[] = {[QUERY_SPAN_ROW] = COLUMN_ID,
+                             [QUERY_SPAN_ID] = COLUMN_SPAN_ID,
+                             [QUERY_TRACE_ID] = COLUMN_TRACE_ID};
+  (void)table;
+  int given, claimed = table_claim_arguments(plan, COLUMN_COUNT, ARGUMENT_COUNT, &given);
+  if (claimed < 0) return SQLITE_CONSTRAINT;
+  plan->idxNum = given | (int)(plan->colUsed & ((1 << COLUMN_COUNT) - 1)) << COLUMNS_SHIFT;
+  bool is_narrow = given & 1 << ARGUMENT_ROOT;
+  plan->estimatedRows = is_narrow ? 25 : 1000000;
+  for (int key = 0; !is_narrow && key < (int)COUNT_OF(KEYS); key++) {
+    int constraint = usable_equality(plan, KEYS[key]);
+    if (constraint < 0) continue;
+    plan->aConstraintUsage[constraint].argvIndex = claimed + 1;
+    plan->aConstraintUsage[constraint].omit = 1;
+    plan->idxNum |= (key + 1) << KEY_SHIFT;
+    plan->estimatedRows = key == QUERY_TRACE_ID ? 25 : 1;
+    is_narrow = true;
+  }
+  /* SQLite takes any table without statistics for a million rows, so a join pushes its keys down
+   * only if reading everything costs more than a million look-ups. */
+  plan->estimatedCost = is_narrow ? 50.0 + (double)plan->estimatedRows : 1e12;
+  return SQLITE_OK;
+}
+
+static int tree_open(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor) {
+  int rc = table_open(sizeof(tree_cursor), cursor);
+  ((tree_table *)table)->heir = (tree_cursor *)*cursor;
+  return rc;
+}
+
+static void forget_arguments(tree_cursor *cursor) {
+  for (int i = 0; i < ARGUMENT_COUNT; i++) sqlite3_value_free(cursor->arguments[i]);
+  memset(cursor->arguments, 0, sizeof cursor->arguments);
+}
+
+static int tree_close(sqlite3_vtab_cursor *base) {
+  tree_cursor *cursor = (tree_cursor *)base;
+  tree_table *table = (tree_table *)base->pVtab;
+  source *own = &cursor->walk.source;
+  if (table->heir && table->heir != cursor) {
+    source_rest(own);
+    table->heir->walk = cursor->walk;
+  } else {
+    walk_forget(&cursor->walk);
+    bool is_kept = own->is_planned && !table->base.connection->policy;
+    source_free(is_kept ? &table->spare : own);
+    if (is_kept) table->spare = *own;
+  }
+  table->heir = NULL;
+  forget_arguments(cursor);
+  sqlite3_free(cursor);
+  return SQLITE_OK;
+}
+
+static bool is_hidden(connection *c, tree_column column) {
+  if (column == COLUMN_TRACE_ID) return !can_read(c, "traces", "trace_id");
+  text word;
+  for (const char *rest = COLUMNS[column].reveals; next_word(&rest, &word);) {
+    char name[40];
+    sqlite3_snprintf(sizeof name, name, "%.*s", (int)word.size, word.at);
+    if (policy_hides_column(c->policy, "spans", name)) return true;
+  }
+  return policy_hides_column(c->policy, "spans", COLUMNS[column].name);
+}
+
+/* Readies the cursor's source to read what the `used` columns need, and no more. */
+static void choose_source(tree_cursor *cursor, unsigned used) {
+  tree_table *table = (tree_table *)cursor->base.pVtab;
+  connection *c = table->base.connection;
+  unsigned needs = 0;
+  used |= 1 << COLUMN_START; /* for the order of siblings */
+  cursor->hidden = 0;
+  for (int i = 0; i < COLUMN_COUNT; i++) {
+    if (!(used & 1 << i)) continue;
+    if (c->policy && is_hidden(c, (tree_column)i))
+      cursor->hidden |= 1 << i;
+    else
+      needs |= COLUMNS[i].needs;
+  }
+  if (table->heir == cursor) table->heir = NULL;
+  source *own = &cursor->walk.source;
+  source_rest(own);
+  if (own->connection && own->needs == needs) return;
+  walk_forget(&cursor->walk);
+  source_free(own);
+  *own = (source){.connection = c, .needs = needs};
+  if (c->policy || !table->spare.is_planned || table->spare.needs != needs) return;
+  *own = table->spare;
+  table->spare = (source){0};
+}
+
+static int64_t read_max_depth(sqlite3_value *argument, error *e) {
+  value given = NULL_VALUE;
+  if (argument && !value_of_argument(argument, &given)) error_no_memory(e);
+  if (failed(e) || given.type == VALUE_NULL) return INT64_MAX;
+  value number = value_to_number(given);
+  if (number.type == VALUE_REAL && number.real >= NO_NODE) return INT64_MAX;
+  if (number.type == VALUE_REAL && number.real >= 0 && number.real == (uint32_t)number.real)
+    return (int64_t)number.real;
+  error_set(e, SQLITE_ERROR, "spans_tree: max_depth must be a whole number from 0 up");
+  error_hint(e, "write spans_tree(root, max_depth, direction), with NULL for no limit");
+  return 0;
+}
+
+/* `key` is the value of the equality that was pushed down, if any. */
+static void start(tree_cursor *cursor, source_query by, sqlite3_value *key, error *e) {
+  enum { DESCENDANTS, ANCESTORS };
+  walk *w = &cursor->walk;
+  sqlite3_value *root = cursor->arguments[ARGUMENT_ROOT];
+  int64_t max_depth = read_max_depth(cursor->arguments[ARGUMENT_MAX_DEPTH], e);
+  bool climbs = tree_choice(cursor->arguments[ARGUMENT_DIRECTION], "spans_tree: direction",
+                            "descendants ancestors", e) == ANCESTORS;
+  place from = {0};
+  value wanted;
+  if (key && !value_of_argument(key, &wanted)) error_no_memory(e);
+  if (failed(e) || (root && !source_find_root(&w->source, root, &from, e))) return;
+  if (climbs && !from.is_span) {
+    error_set(e, SQLITE_ERROR, "spans_tree: only a span has ancestors");
+    error_hint(e, "write spans_tree(span_id, NULL, 'ancestors')");
+  } else if (root) {
+    walk_start(w, climbs ? WALK_ANCESTORS : WALK_SUBTREE, from, max_depth, e);
+  } else if (!key) {
+    walk_start(w, WALK_EVERY_TRACE, from, max_depth, e);
+  } else if (source_find(&w->source, by, wanted, &from, e)) {
+    walk_start(w, from.is_span ? WALK_ONE_SPAN : WALK_SUBTREE, from, max_depth, e);
+  }
+}
+
+static int tree_filter(sqlite3_vtab_cursor *base, int plan, const char *unused, int count,
+                       sqlite3_value **values) {
+  (void)unused;
+  tree_cursor *cursor = (tree_cursor *)base;
+  error e;
+  error_clear(&e);
+  cursor->walk.node = NULL;
+  choose_source(cursor, (unsigned)plan >> COLUMNS_SHIFT);
+  forget_arguments(cursor);
+  int taken = 0;
+  for (int i = 0; i < ARGUMENT_COUNT; i++)
+    if ((plan & 1 << i) && !(cursor->arguments[i] = sqlite3_value_dup(values[taken++])))
+      return SQLITE_NOMEM;
+  source_query by = (source_query)((plan >> KEY_SHIFT & KEY_MASK) - 1);
+  if (by != QUERY_TRACE_ID || !(cursor->hidden & 1 << COLUMN_TRACE_ID))
+    start(cursor, by, taken < count ? values[taken] : NULL, &e);
+  return error_to_table(&e, base->pVtab);
+}
+
+static int tree_next(sqlite3_vtab_cursor *base) {
+  walk *w = &((tree_cursor *)base)->walk;
+  if (walk_next(w)) return SQLITE_OK;
+  error e;
+  error_clear(&e);
+  walk_next_trace(w, &e);
+  return error_to_table(&e, base->pVtab);
+}
+
+static int tree_eof(sqlite3_vtab_cursor *base) {
+  return !((tree_cursor *)base)->walk.node;
+}
+
+static void result_text(text t, sqlite3_context *context) {
+  if (t.at) sqlite3_result_text(context, t.at, (int)t.size, SQLITE_TRANSIENT);
+}
+
+static void result_time(int64_t micros, sqlite3_context *context) {
+  if (micros == NO_TIME) return;
+  char spelling[TIMESTAMP_SIZE + 1];
+  timestamp_format(micros, spelling);
+  result_text((text){spelling, TIMESTAMP_SIZE}, context);
+}
+
+static int result_trace_id(tree_cursor *cursor, sqlite3_context *context) {
+  error e;
+  error_clear(&e);
+  result_text(walk_trace_id(&cursor->walk, &e), context);
+  return error_to_table(&e, cursor->base.pVtab);
+}
+
+static int tree_column_value(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
+  tree_cursor *cursor = (tree_cursor *)base;
+  const walk *w = &cursor->walk;
+  const span_node *node = w->node;
+  if (cursor->hidden & 1 << column) return SQLITE_OK;
+  switch (column) {
+  case COLUMN_ID: sqlite3_result_int64(context, node->id); break;
+  case COLUMN_SPAN_ID: result_text(node->span_id, context); break;
+  case COLUMN_PARENT_ID: result_text(node->parent_id, context); break;
+  case COLUMN_TRACE_ID: return result_trace_id(cursor, context);
+  case COLUMN_DEPTH: sqlite3_result_int64(context, w->depth); break;
+  case COLUMN_POSITION: sqlite3_result_int64(context, w->position); break;
+  case COLUMN_NAME: result_text(node->name, context); break;
+  case COLUMN_KIND: result_text(node->kind, context); break;
+  case COLUMN_STATUS: result_text(node->status, context); break;
+  case COLUMN_START: result_time(node->start, context); break;
+  case COLUMN_END: result_time(node->end, context); break;
+  case COLUMN_LATENCY:
+    if (node_is_timed(node))
+      sqlite3_result_double(context, (double)(node->end - node->start) / 1e3);
+    break;
+  case COLUMN_SELF:
+    if (node_is_timed(node)) sqlite3_result_double(context, (double)node->self_time / 1e3);
+    break;
+  case COLUMN_CHILD_COUNT: sqlite3_result_int64(context, node->child_count); break;
+  case COLUMN_REPEAT_COUNT: sqlite3_result_int64(context, node->repeat_count); break;
+  case COLUMN_IS_ORPHAN: sqlite3_result_int(context, node_is_orphan(node)); break;
+  case COLUMN_IN_CYCLE: sqlite3_result_int(context, node->in_cycle); break;
+  case COLUMN_CRITICAL: sqlite3_result_int(context, node->critical_from <= w->top); break;
+  case COLUMN_ERRORS: tree_result_count(node->amounts[AMOUNT_ERRORS], context); break;
+  case COLUMN_PROMPT: tree_result_count(node->amounts[AMOUNT_PROMPT], context); break;
+  case COLUMN_COMPLETION: tree_result_count(node->amounts[AMOUNT_COMPLETION], context); break;
+  default:
+    if (cursor->arguments[column - COLUMN_COUNT])
+      sqlite3_result_value(context, cursor->arguments[column - COLUMN_COUNT]);
+  }
+  return SQLITE_OK;
+}
+
+static int tree_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
+  *rowid = ((tree_cursor *)base)->walk.node->id;
+  return SQLITE_OK;
+}
+
+const sqlite3_module SPANS_TREE_MODULE = {
+    .xConnect = tree_connect,
+    .xBestIndex = tree_best_index,
+    .xDisconnect = tree_disconnect,
+    .xOpen = tree_open,
+    .xClose = tree_close,
+    .xFilter = tree_filter,
+    .xNext = tree_next,
+    .xEof = tree_eof,
+    .xColumn = tree_column_value,
+    .xRowid = tree_rowid,
+};

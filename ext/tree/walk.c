@@ -1,0 +1,95 @@
+#include "tree/walk.h"
+
+static const forest *read_into_cache(walk *w, int64_t trace) {
+  arena *a = &w->cache.memory;
+  forest *f = ARENA_NEW(a, forest);
+  if (!f || !source_read(&w->source, trace, NULL, a, f)) return NULL;
+  size_t node_bytes = (f->count + (size_t)1) * sizeof *f->nodes, text_bytes = 0;
+  span_node *kept = arena_take(a, node_bytes);
+  if (!kept) return NULL;
+  f->nodes = memcpy(kept, f->nodes, node_bytes);
+  for (const span_node *node = kept; node < kept + f->count; node++)
+    text_bytes += node->span_id.size + node->parent_id.size + node->name.size + 32;
+  return cache_add(&w->cache, trace, f, node_bytes + text_bytes);
+}
+
+static bool stand_on(walk *w, uint32_t at) {
+  w->at = at;
+  w->node = at < w->end ? forest_at(&w->forest, at) : NULL;
+  if (!w->node) return false;
+  w->depth = w->node->depth - w->top;
+  w->position = at - w->first;
+  return true;
+}
+
+/* The trace's own node has position and depth 0, and the size of the whole forest. */
+static void start_below(walk *w, const span_node *root) {
+  w->first = root->position, w->top = root->depth, w->end = root->position + root->size;
+  stand_on(w, w->first);
+}
+
+static void forget_trace(walk *w, error *e) {
+  w->memory.error = e;
+  arena_reset(&w->memory);
+  w->trace_id = NO_TEXT;
+  w->node = w->entered = NULL;
+  w->first = w->top = 0;
+}
+
+void walk_next_trace(walk *w, error *e) {
+  forget_trace(w, e);
+  if (w->kind == WALK_EVERY_TRACE && source_read_next(&w->source, &w->memory, &w->forest))
+    start_below(w, &w->forest.nodes[w->forest.count]);
+}
+
+void walk_start(walk *w, walk_kind kind, place from, int64_t max_depth, error *e) {
+  w->kind = kind, w->max_depth = max_depth;
+  walk_next_trace(w, e);
+  if (kind == WALK_EVERY_TRACE) return;
+  const forest *f = cache_find(&w->cache, w->source.connection, from.trace, e);
+  if (!f && !(f = read_into_cache(w, from.trace))) return;
+  w->forest = *f;
+  const span_node *root = place_in(f, from);
+  /* All of a cycle is below any span of it, so it has to be cut above this one. */
+  if (root && kind == WALK_SUBTREE && root->in_cycle && root->depth)
+    root = source_read(&w->source, from.trace, &from.span, &w->memory, &w->forest)
+               ? place_in(&w->forest, from)
+               : NULL;
+  if (!root) return;
+  if (kind == WALK_SUBTREE) {
+    start_below(w, root);
+  } else if (kind == WALK_ANCESTORS) {
+    w->node = root;
+    w->depth = w->position = 0;
+  } else if (root->depth <= max_depth) {
+    w->end = root->position + 1;
+    stand_on(w, root->position);
+  }
+}
+
+static bool climb(walk *w) {
+  if (w->node->in_cycle && !w->entered) w->entered = w->node;
+  if (w->node->named_parent == NO_NODE || w->depth >= w->max_depth) return false;
+  w->node = &w->forest.nodes[w->node->named_parent];
+  w->position = ++w->depth;
+  return w->node != w->entered;
+}
+
+bool walk_next(walk *w) {
+  if (w->kind == WALK_ANCESTORS) return climb(w);
+  return stand_on(w, w->at + (w->depth < w->max_depth ? 1 : w->node->size));
+}
+
+text walk_trace_id(walk *w, error *e) {
+  w->memory.error = e;
+  if (!w->trace_id.at) w->trace_id = source_trace_id(&w->source, w->forest.trace, &w->memory);
+  return w->trace_id;
+}
+
+void walk_forget(walk *w) {
+  source_rest(&w->source);
+  forest_builder_free(&w->source.builder);
+  cache_free(&w->cache);
+  arena_free(&w->memory);
+  w->node = NULL;
+}

@@ -1,0 +1,38 @@
+/* Goes through the spans that one use of spans_tree asks for. */
+#ifndef TREE_WALK_H
+#define TREE_WALK_H
+
+#include "tree/cache.h"
+#include "tree/source.h"
+
+typedef enum { WALK_SUBTREE, WALK_ANCESTORS, WALK_ONE_SPAN, WALK_EVERY_TRACE } walk_kind;
+
+/* Starts zeroed but for `source`, and serves one walk after another. */
+typedef struct {
+  source source;
+  trace_cache cache; /* of forests, for a join that starts a walk for each of its rows */
+  arena memory;      /* of a forest that is not cached, and of trace_id */
+  forest forest;
+  text trace_id; /* the current trace's, once asked for */
+
+  walk_kind kind;
+  int64_t max_depth;
+  uint32_t at, end;         /* positions in the forest */
+  uint32_t first, top;      /* the position and the depth that count as 0 */
+  const span_node *entered; /* where a climb met a cycle */
+
+  const span_node *node; /* NULL at the end */
+  uint32_t depth, position;
+} walk;
+
+/* `from` is unused by WALK_EVERY_TRACE. Each call leaves `node` on a span, or at the end. */
+void walk_start(walk *w, walk_kind kind, place from, int64_t max_depth, error *e);
+/* False when the trace has no more spans to give: then call walk_next_trace(). */
+bool walk_next(walk *w);
+void walk_next_trace(walk *w, error *e);
+text walk_trace_id(walk *w, error *e);
+
+/* Frees all that was read, but keeps the source's statements. */
+void walk_forget(walk *w);
+
+#endif
