@@ -5,7 +5,7 @@
 #include "base/json_path.h"
 #include "base/value.h"
 
-text attribute_at(text attributes, const char *dotted) {
+text attribute_json(text attributes, const char *dotted) {
   text found = json_find_dotted(attributes, dotted);
   if (!found.at && strchr(dotted, '.')) found = json_member(attributes, dotted);
   return json_type_of(found) == JSON_NULL ? NO_TEXT : found;
@@ -15,8 +15,8 @@ text attribute_among(text attributes, const char *keys) {
   text found = NO_TEXT;
   for (text word; !found.at && next_word(&keys, &word);) {
     char key[64];
-    found = attribute_at(attributes,
-                         sqlite3_snprintf(sizeof key, key, "%.*s", (int)word.size, word.at));
+    found = attribute_json(attributes,
+                           sqlite3_snprintf(sizeof key, key, "%.*s", (int)word.size, word.at));
   }
   return found;
 }
@@ -34,7 +34,7 @@ static usage usage_at(text attributes, const char *group) {
   /* Most spans report nothing, and searching the bytes is far quicker than walking the JSON. */
   const char *last_key = strrchr(group, '.') + 1;
   if (attributes.size && memmem(attributes.at, attributes.size, last_key, strlen(last_key))) {
-    text object = attribute_at(attributes, group);
+    text object = attribute_json(attributes, group);
     for (size_t i = 0; i < COUNT_OF(PARTS); i++) {
       char flat[32];
       found[i] =

@@ -5,7 +5,7 @@
 #include "base/json.h"
 
 /* The JSON at a dotted key, whether that was stored nested or flat; NO_TEXT for none or null. */
-text attribute_at(text attributes, const char *dotted);
+text attribute_json(text attributes, const char *dotted);
 /* The same, at the first of some space-separated keys that has a value. */
 text attribute_among(text attributes, const char *keys);
 

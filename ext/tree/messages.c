@@ -50,7 +50,7 @@ static void write_part(buffer *out, arena *a, text part) {
 static void write_body(buffer *out, arena *a, text message) {
   static const char *const CONTENTS[] = {"content", "contents", "parts"};
   for (size_t i = 0; i < COUNT_OF(CONTENTS); i++) {
-    text content = attribute_at(message, CONTENTS[i]);
+    text content = attribute_json(message, CONTENTS[i]);
     if (json_type_of(content) != JSON_ARRAY) outline_write(out, a, content);
     for (json_items parts = json_items_of(content); !parts.is_object && json_next(&parts);)
       write_part(out, a, inside(parts.value, "message_content"));
@@ -68,11 +68,11 @@ bool messages_write(buffer *out, arena *a, text messages) {
   size_t start = out->size;
   for (json_items items = json_items_of(messages); json_next(&items);) {
     text message = inside(outline_unwrap(a, items.value), "message");
-    text role = attribute_at(message, "role");
+    text role = attribute_json(message, "role");
     if (out->size > start) buffer_char(out, '\n');
     write_label(out, a, "[", role.size > 2 ? role : TEXT("message"), "]");
-    write_label(out, a, " ", attribute_at(message, "name"), "");
-    write_label(out, a, " (", attribute_at(message, "tool_call_id"), ")");
+    write_label(out, a, " ", attribute_json(message, "name"), "");
+    write_label(out, a, " (", attribute_json(message, "tool_call_id"), ")");
     buffer_char(out, '\n');
     size_t before = out->size;
     if (json_type_of(message) == JSON_OBJECT)

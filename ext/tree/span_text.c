@@ -174,23 +174,23 @@ static bool write_documents(page *p) {
       attribute_among(p->cells[ATTRIBUTES], "retrieval.documents reranker.output_documents"));
   for (int position = 0; !items.is_object && json_next(&items); position++) {
     buffer_format(&p->out, "%s[%d]", position ? "\n" : "", position);
-    write_piece(p, " ", outline_plain(a, attribute_at(items.value, "document.id")));
-    write_fact(p, " score ", outline_plain(a, attribute_at(items.value, "document.score")));
-    outline_write(&p->out, a, attribute_at(items.value, "document.content"));
+    write_piece(p, " ", outline_plain(a, attribute_json(items.value, "document.id")));
+    write_fact(p, " score ", outline_plain(a, attribute_json(items.value, "document.score")));
+    outline_write(&p->out, a, attribute_json(items.value, "document.content"));
   }
   return close_section(p);
 }
 
 static void write_exception(page *p, text attributes) {
   arena *a = p->memory;
-  text type = outline_plain(a, attribute_at(attributes, "exception.type"));
-  text message = outline_plain(a, attribute_at(attributes, "exception.message"));
+  text type = outline_plain(a, attribute_json(attributes, "exception.type"));
+  text message = outline_plain(a, attribute_json(attributes, "exception.message"));
   open_section(p, "Exception");
   write_piece(p, "", type);
   if (type.size && message.size) buffer_string(&p->out, ": ");
   unicode_write_block(&p->out, message);
   end_line(p);
-  outline_write(&p->out, a, attribute_at(attributes, "exception.stacktrace"));
+  outline_write(&p->out, a, attribute_json(attributes, "exception.stacktrace"));
   close_section(p);
 }
 
