@@ -3,9 +3,9 @@
 .headers off
 .mode list
 
-SELECT 'Project: ' || json_quote(project) FROM (
-  SELECT safe_sql('SELECT p.name FROM traces t JOIN projects p ON p.id = t.project_rowid
-                   GROUP BY p.name ORDER BY count(*) DESC LIMIT 1') ->> '$.rows[0][0]' AS project);
+CREATE TEMP VIEW largest(project) AS
+  SELECT name FROM projects p ORDER BY (SELECT count(*) FROM traces WHERE project_rowid = p.id) DESC LIMIT 1;
+SELECT 'Project: ' || json_quote(project) FROM largest;
 
 WITH RECURSIVE
   split(question, rest) AS (
@@ -13,11 +13,8 @@ WITH RECURSIVE
     UNION ALL
     SELECT trim(substr(rest, 1, instr(rest, ';')), char(10)), substr(rest, instr(rest, ';') + 1)
     FROM split WHERE instr(rest, ';')),
-  largest(params) AS (
-    SELECT json_object('project', (SELECT name FROM projects ORDER BY
-      (SELECT count(*) FROM traces WHERE project_rowid = projects.id) DESC LIMIT 1))),
   asked(question, reply) AS MATERIALIZED (
-    SELECT substr(question, 4, instr(question, char(10)) - 4), safe_sql(question, params)
+    SELECT substr(question, 4, instr(question, char(10)) - 4), safe_sql(question, json_object('project', project))
     FROM split, largest WHERE question IS NOT NULL)
 SELECT char(10) || question || coalesce(char(10) || '  ' || (reply ->> '$.error.message'), (
   SELECT group_concat(char(10) || '  ' || line, '') FROM (

@@ -59,3 +59,9 @@ def run(*arguments, program=PROGRAM, **options):
     options.setdefault("env", program_environment())
     options.setdefault("text", True)
     return subprocess.run([program, *map(str, arguments)], capture_output=True, check=False, **options)
+
+
+def questions():
+    """The demo's questions, as (question, SQL); each takes the parameter :project."""
+    blocks = (ROOT / "demo" / "questions.sql").read_text().strip().split("\n\n")
+    return [tuple(block.removeprefix("-- ").split("\n", 1)) for block in blocks]
