@@ -27,11 +27,14 @@ importer *import_open(connection *c, import_options options, import_summary *sum
 void import_warn(importer *job, const char *format, ...) {
   import_summary *summary = job->summary;
   if (summary->warning_count == IMPORT_MOST_WARNINGS) return;
-  char *warning = summary->warnings[summary->warning_count++];
+  char *warning = summary->warnings[summary->warning_count];
   va_list arguments;
   va_start(arguments, format);
   sqlite3_vsnprintf(sizeof summary->warnings[0], warning, format, arguments);
   va_end(arguments);
+  for (int i = 0; i < summary->warning_count; i++)
+    if (strcmp(summary->warnings[i], warning) == 0) return;
+  summary->warning_count++;
 }
 
 static bool is_in_time(importer *job) {

@@ -51,7 +51,7 @@ static void read_tags(importer *job, text list) {
     } else if (text_is(key, "error") && text_is_name(unquoted(json), "true")) {
       span->status = STATUS_ERROR;
     } else if (text_is(key, "otel.status_code")) {
-      if (span->status != STATUS_ERROR) span->status = record_status(json);
+      if (span->status != STATUS_ERROR) span->status = record_status(job, json);
     } else if (text_is(key, "otel.status_description")) {
       span->status_message = values_plain(&job->work, json);
     } else if (text_is(key, "otel.scope.name") || text_is(key, "otel.library.name")) {

@@ -15,6 +15,7 @@
 enum { TRACE_ID_BYTES = 16, SPAN_ID_BYTES = 8 };
 
 typedef enum { STATUS_UNSET, STATUS_OK, STATUS_ERROR } span_status;
+extern const char *const STATUS_NAMES[STATUS_ERROR + 1];
 
 /* What every reader makes of a span, along with the importer's `attributes`. Texts are plain. */
 typedef struct {
@@ -110,6 +111,7 @@ struct importer {
 #define EXCERPT(t) (int)text_prefix(t, 64).size, ((t).at ? (t).at : "")
 
 /* importer.c */
+/* A warning is given once. */
 void import_warn(importer *job, const char *format, ...);
 /* Call it for each record or row: it lets the host interrupt, and watches the deadline. */
 bool import_continues(importer *job);
@@ -146,8 +148,10 @@ int64_t record_micros_of_nanos(uint64_t nanos);
 /* From ISO 8601, or a count since 1970 in the unit that its size suggests; 0 if missing. */
 int64_t record_time(importer *job, text json, const char *field);
 /* From OTLP's numbers, or their names with or without a prefix. */
-span_status record_status(text json);
+span_status record_status(importer *job, text json);
 int record_otel_kind(text json);
+/* One of OpenInference's kinds in upper case, or NULL. */
+const char *record_kind(text name);
 /* Each of these four takes the attributes in `side`. */
 void record_event(importer *job, text name, int64_t time);
 void record_link(importer *job, text trace_id, text span_id);

@@ -168,7 +168,7 @@ static const char *read_link(importer *job, text link, void *unused) {
 static void read_status(importer *job, text status) {
   text found[2];
   pick_members(status, (const char *const[]){"code", "message"}, 2, found);
-  job->span.status = record_status(status.at[0] == '{' ? found[0] : status);
+  job->span.status = record_status(job, status.at[0] == '{' ? found[0] : status);
   job->span.status_message = values_plain(&job->work, found[1]);
 }
 

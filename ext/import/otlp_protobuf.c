@@ -91,6 +91,9 @@ static text read_id(importer *job, ProtobufCBinaryData id) {
 static void read_span(importer *job, text bytes) {
   const Otlp__Span *span = unpack(job, &job->work.memory, &otlp__span__descriptor, bytes);
   if (!span) return;
+  /* A metric can decode as a span, with its name for an id. */
+  if (!span->start && (span->trace_id.len != TRACE_ID_BYTES || span->span_id.len != SPAN_ID_BYTES))
+    input_refuse_format(job, "this record is not a span");
   int status = span->status ? span->status->code : STATUS_UNSET;
   job->span = (span_record){
       .trace_id = read_id(job, span->trace_id),

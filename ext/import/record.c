@@ -7,6 +7,7 @@
 /* A resource and a scope are stored with each of their spans. */
 enum { LARGEST_ORIGIN = 256 << 10 };
 
+const char *const STATUS_NAMES[] = {"UNSET", "OK", "ERROR"};
 static const char *const OTEL_KINDS[] = {"UNSPECIFIED", "INTERNAL", "SERVER",
                                          "CLIENT",      "PRODUCER", "CONSUMER"};
 
@@ -57,25 +58,36 @@ int64_t record_time(importer *job, text json, const char *field) {
   return 0;
 }
 
+/* -1 for a name that is not among `names`; 0 for such a number. */
 static int enum_number(text json, const char *const *names, int count) {
   int64_t number;
-  if (!json.size) return 0;
+  text whole = is_given(json) ? text_trim(unquoted(json)) : NO_TEXT;
+  if (!whole.size) return 0;
   if (values_to_integer(json, &number)) return number > 0 && number < count ? (int)number : 0;
-  text whole = unquoted(json);
   size_t start = whole.size;
   while (start && is_letter(whole.at[start - 1])) start--;
-  while (--count && !text_is_name((text){whole.at + start, whole.size - start}, names[count])) {
+  while (count-- && !text_is_name((text){whole.at + start, whole.size - start}, names[count])) {
   }
   return count;
 }
 
-span_status record_status(text json) {
-  static const char *const NAMES[] = {"UNSET", "OK", "ERROR"};
-  return (span_status)enum_number(json, NAMES, COUNT_OF(NAMES));
+span_status record_status(importer *job, text json) {
+  int status = enum_number(json, STATUS_NAMES, COUNT_OF(STATUS_NAMES));
+  if (status < 0) import_warn(job, "the unknown status %.*s was stored as UNSET", EXCERPT(json));
+  return status < 0 ? STATUS_UNSET : (span_status)status;
 }
 
 int record_otel_kind(text json) {
-  return enum_number(json, OTEL_KINDS, COUNT_OF(OTEL_KINDS));
+  int kind = enum_number(json, OTEL_KINDS, COUNT_OF(OTEL_KINDS));
+  return kind < 0 ? 0 : kind;
+}
+
+const char *record_kind(text name) {
+  static const char *const KINDS[] = {"LLM",      "CHAIN",     "TOOL",   "AGENT",     "RETRIEVER",
+                                      "RERANKER", "EMBEDDING", "PROMPT", "EVALUATOR", "GUARDRAIL"};
+  for (size_t i = 0; name.size && i < COUNT_OF(KINDS); i++)
+    if (text_is_name(name, KINDS[i])) return KINDS[i];
+  return NULL;
 }
 
 static void add_text_member(buffer *out, const char *opening, text plain) {
@@ -165,7 +177,7 @@ static void add_otel_attributes(importer *job) {
 static void complete_attributes(importer *job) {
   attribute_tree *tree = &job->attributes;
   text kind = job->span.exported_kind;
-  if (kind.size && !text_is(kind, "UNKNOWN"))
+  if (record_kind(kind))
     attributes_offer(tree, "openinference.span.kind", values_string(&job->work, kind));
   vercel_convert(tree);
   gen_ai_convert(tree);
@@ -190,6 +202,7 @@ void record_finish(importer *job) {
   if (job->resource.size + job->scope.size > LARGEST_ORIGIN)
     error_set(job->error, SQLITE_TOOBIG, "a span's resource and scope are over 256 KB");
   if (is_zeros(span->parent_id) && span->parent_id.size != 1) span->parent_id = NO_TEXT;
+  if (!span->start) import_warn(job, "a span with no start time was stored as starting in 1970");
   if (!span->end) span->end = span->start;
   buffer_string(&job->events, job->events.size ? "]" : "[]");
   if (job->links.size) buffer_char(&job->links, ']');

@@ -72,7 +72,7 @@ static void read_context(importer *job, text context) {
 
 static void read_status(importer *job, text status) {
   job->span.status =
-      record_status(status.at[0] == '{' ? json_member(status, "status_code") : status);
+      record_status(job, status.at[0] == '{' ? json_member(status, "status_code") : status);
   text description = values_plain(&job->work, json_member(status, "description"));
   if (description.at) job->span.status_message = description;
 }

@@ -141,7 +141,11 @@ bool values_to_real(text json, double *number) {
 }
 
 bool values_to_integer(text json, int64_t *number) {
-  return json.size && number_parse_integer(text_trim(unquoted(json)), number);
+  if (!json.size) return false;
+  text digits = text_trim(unquoted(json));
+  /* Tools that hold numbers as reals write 12 as 12.0. */
+  if (digits.size > 2 && memcmp(digits.at + digits.size - 2, ".0", 2) == 0) digits.size -= 2;
+  return number_parse_integer(digits, number);
 }
 
 int key_among(text key, const char *const *names, int count) {

@@ -9,15 +9,6 @@ typedef struct {
   bool is_changed;
 } open_trace;
 
-static const char *kind_of(importer *job) {
-  static const char *const KINDS[] = {"LLM",      "CHAIN",     "TOOL",   "AGENT",     "RETRIEVER",
-                                      "RERANKER", "EMBEDDING", "PROMPT", "EVALUATOR", "GUARDRAIL"};
-  text kind = unquoted(attributes_nested(&job->attributes, "openinference.span.kind"));
-  for (size_t i = 0; kind.size && i < COUNT_OF(KINDS); i++)
-    if (text_is_name(kind, KINDS[i])) return KINDS[i];
-  return "UNKNOWN";
-}
-
 static int64_t find_project(importer *job) {
   text name = job->options.project.at ? job->options.project : buffer_view(&job->resource_project);
   if (!name.size) name = TEXT("default");
@@ -166,10 +157,11 @@ static value text_or_empty(text t) {
 #define SPAN_PARAMETERS "?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
 
 void writer_add_span(importer *job) {
-  static const char *const STATUSES[] = {"UNSET", "OK", "ERROR"};
   if (is_stored(job)) return;
   const span_record *span = &job->span;
-  const char *kind = kind_of(job);
+  const char *kind =
+      record_kind(unquoted(attributes_nested(&job->attributes, "openinference.span.kind")));
+  if (!kind) kind = "UNKNOWN";
   bool is_llm = strcmp(kind, "LLM") == 0;
   span_totals own = {.errors = span->status == STATUS_ERROR,
                      .prompt = is_llm ? token_count(job, "llm.token_count.prompt") : 0,
@@ -190,7 +182,7 @@ void writer_add_span(importer *job) {
       VALUES(integer_value(trace), text_value(span->span_id), text_value(span->parent_id),
              text_or_empty(span->name), text_value(text_of(kind)), start, end,
              text_value(buffer_view(&job->stored_attributes)),
-             text_value(buffer_view(&job->events)), text_value(text_of(STATUSES[span->status])),
+             text_value(buffer_view(&job->events)), text_value(text_of(STATUS_NAMES[span->status])),
              text_or_empty(span->status_message), integer_value(totals.errors),
              integer_value(totals.prompt), integer_value(totals.completion),
              is_llm ? integer_value(own.prompt) : NULL_VALUE,

@@ -1,6 +1,7 @@
-# The program that invents the benchmarks' traces.
-test-programs: $(BUILD)/tests/generate
+# The programs that invent the benchmarks' traces, and time plain inserts of them.
+BENCH_PROGRAMS = $(BUILD)/tests/generate $(BUILD)/tests/insert_rows
+test-programs: $(BENCH_PROGRAMS)
 
-$(BUILD)/tests/generate: tests/bench/generate.c | $(filter deps,$(MAKECMDGOALS))
+$(BENCH_PROGRAMS): $(BUILD)/tests/%: tests/bench/%.c | $(filter deps,$(MAKECMDGOALS))
 	@mkdir -p $(@D)
-	@$(COMPILE) $(LDFLAGS) $< -lm -o $@
+	@$(COMPILE) $(LDFLAGS) $< $(shell pkg-config --libs sqlite3) -lm -o $@
