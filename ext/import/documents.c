@@ -118,7 +118,7 @@ static void read_value(importer *job, text json, int depth) {
   job->input.place = json.at;
   if (!is_container(json) || depth > DEEPEST_WRAPPING) {
     input_refuse_format(job, "this JSON is in no format that can be imported");
-  } else if (json.at[0] == '{') {
+  } else if (json_type_of(json) == JSON_OBJECT) {
     read_object(job, json, depth);
     arena_reset(&job->work.memory);
   } else {

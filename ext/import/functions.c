@@ -23,20 +23,23 @@ static void read_options(text json, import_options *options, error *e) {
     error_hint(e, "The options are \"prices\" (an object) and \"offline\" (true or false).");
 }
 
-static void result_summary(sqlite3_context *context, const import_summary *s) {
-  buffer out = {0};
-  buffer_format(&out,
-                "{\"spans\":%lld,\"repeated_spans\":%lld,\"conflicting_spans\":%lld,"
-                "\"traces\":%lld,\"sessions\":%lld,\"annotations\":%lld,"
-                "\"updated_annotations\":%lld,\"repeated_annotations\":%lld,\"warnings\":[",
-                s->spans, s->repeated_spans, s->conflicting_spans, s->traces, s->sessions,
-                s->annotations, s->updated_annotations, s->repeated_annotations);
+/* Its room is taken beforehand, so that an import that was kept is never reported as failed. */
+enum { COUNTS_SIZE = 512, SUMMARY_SIZE = COUNTS_SIZE + 6 * sizeof(import_summary) };
+
+static void write_summary(buffer *out, const import_summary *s) {
+  char counts[COUNTS_SIZE];
+  sqlite3_snprintf(sizeof counts, counts,
+                   "{\"spans\":%lld,\"repeated_spans\":%lld,\"conflicting_spans\":%lld,"
+                   "\"traces\":%lld,\"sessions\":%lld,\"annotations\":%lld,"
+                   "\"updated_annotations\":%lld,\"repeated_annotations\":%lld,\"warnings\":[",
+                   s->spans, s->repeated_spans, s->conflicting_spans, s->traces, s->sessions,
+                   s->annotations, s->updated_annotations, s->repeated_annotations);
+  buffer_string(out, counts);
   for (int i = 0; i < s->warning_count; i++) {
-    if (i) buffer_char(&out, ',');
-    json_write_string(&out, text_of(s->warnings[i]));
+    if (i) buffer_char(out, ',');
+    json_write_string(out, text_of(s->warnings[i]));
   }
-  buffer_string(&out, "]}");
-  buffer_result(&out, context);
+  buffer_string(out, "]}");
 }
 
 static void import_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
@@ -61,13 +64,18 @@ static void import_function(sqlite3_context *context, int count, sqlite3_value *
   import_options options = {.project = given[1]};
   if (!failed(&e)) read_options(given[2], &options, &e);
   import_summary summary;
+  buffer reply = {0};
+  if (!buffer_reserve(&reply, SUMMARY_SIZE)) error_no_memory(&e);
   importer *job =
       failed(&e) ? NULL : import_open(sqlite3_user_data(context), options, &summary, &e);
   if (job) import_feed(job, given[0], true);
-  if (job && import_close(job))
-    result_summary(context, &summary);
-  else
+  if (job && import_close(job)) {
+    write_summary(&reply, &summary);
+    buffer_result(&reply, context);
+  } else {
+    buffer_free(&reply);
     error_result(&e, context);
+  }
 }
 
 const registration IMPORT_REGISTRATIONS[] = {

@@ -20,6 +20,7 @@
 enum { MOST_LINES = 12 };
 
 /* A name, then the lines of its definition. */
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): the macros join literals
 static const char *const TABLES[][MOST_LINES] = {
     {"projects", "name VARCHAR NOT NULL UNIQUE, description VARCHAR",
      "gradient_start_color VARCHAR NOT NULL DEFAULT '#5bdbff'",
@@ -57,6 +58,7 @@ static const char *const TABLES[][MOST_LINES] = {
      "cost FLOAT, tokens FLOAT, cost_per_token FLOAT",
      "UNIQUE (span_cost_id, token_type, is_prompt)"},
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 /* With no `columns`, the name is the one column's. */
 static const struct {

@@ -33,7 +33,7 @@ bool values_to_real(text json, double *number);
 bool values_to_integer(text json, int64_t *number);
 
 static inline bool is_given(text json) {
-  return json.size && json.at[0] != 'n' && json.at[0] != 'N';
+  return json.at && json.size && json.at[0] != 'n' && json.at[0] != 'N';
 }
 static inline text unquoted(text json) {
   return json.size >= 2 && json.at[0] == '"' ? (text){json.at + 1, json.size - 2} : json;

@@ -6,14 +6,12 @@ import random
 import shutil
 import subprocess
 import time
-from pathlib import Path
-from typing import Any
 
 from otlp import request, span
 from support import BUILD, PROGRAM
 
 
-def timed_import(database: Path, source: Path) -> tuple[float, float]:
+def timed_import(database, source):
     """Seconds and peak megabytes, into tables that exist and have no column index."""
     database.unlink(missing_ok=True)
     subprocess.run([PROGRAM, "import", database, "-"], input=b"[]", check=True, stdout=subprocess.DEVNULL)
@@ -25,7 +23,7 @@ def timed_import(database: Path, source: Path) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
-def whole_files(report: Any, data: Any, folder: Path) -> None:
+def whole_files(report, data, folder):
     headings = "Spans", "Input MB", "Import s", "Plain inserts s", "Ratio", "Peak MB"
     report.table("Importing OTLP JSON Lines", *headings)
     source, imported, copy = folder / "spans.jsonl", folder / "imported.db", folder / "copy.db"
@@ -39,7 +37,7 @@ def whole_files(report: Any, data: Any, folder: Path) -> None:
         report.row(f"{data.size(spans):,} {shape}", size, seconds, plain, seconds / plain, peak)
 
 
-def one_trace(report: Any, data: Any, folder: Path) -> None:
+def one_trace(report, data, folder):
     sizes = data.size(10_000), data.size(100_000)
     report.table(
         "Importing one trace, in microseconds a span", "Shape and order", *(f"{n:,} spans" for n in sizes)
@@ -61,7 +59,7 @@ def one_trace(report: Any, data: Any, folder: Path) -> None:
             report.row(f"{shape}, {order}", *times)
 
 
-def run(report: Any, data: Any) -> None:
+def run(report, data):
     folder = data.folder / "import"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
