@@ -6,6 +6,7 @@ const registration TREE_REGISTRATIONS[] = {
     {"cumulative_errors", 1, 1, 0, cumulative_errors_function, NULL},
     {"cumulative_tokens", 1, 2, 0, cumulative_tokens_function, NULL},
     {"cumulative_cost", 1, 1, 0, cumulative_cost_function, NULL},
+    {"cumulative_sum", 2, 2, 0, cumulative_sum_function, NULL},
     {"trace_waterfall", 1, 2, 0, trace_waterfall_function, NULL},
     {"span_text", 1, 1, 0, span_text_function, NULL},
     {"spans_repair", 0, 0, SQLITE_DIRECTONLY, spans_repair_function, NULL},

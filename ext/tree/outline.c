@@ -16,9 +16,11 @@ text outline_plain(arena *a, text json) {
 }
 
 text outline_unwrap(arena *a, text json) {
-  if (json_type_of(json) != JSON_STRING || json.size < 4 || !strchr("{[", json.at[1])) return json;
+  if (json_type_of(json) != JSON_STRING || json.size < 4 || !strchr("{[\\", json.at[1]))
+    return json;
   text inner = text_trim(outline_plain(a, json));
-  return is_container(inner) && json_is_valid(inner) ? inner : json;
+  bool is_escaped = json_type_of(inner) == JSON_STRING && memchr(inner.at, '\\', inner.size);
+  return (is_container(inner) || is_escaped) && json_is_valid(inner) ? inner : json;
 }
 
 /* Short JSON with no escapes reads well as it is. */

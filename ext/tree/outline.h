@@ -7,7 +7,7 @@
 
 /* A string's text; any other value as it is spelled. */
 text outline_plain(arena *a, text json);
-/* The object or array that a string spells; any other value as it is. */
+/* The object, array or escaped string that a string spells; any other value as it is. */
 text outline_unwrap(arena *a, text json);
 /* Appends whole lines, or nothing for a missing or empty value. Control characters are escaped. */
 void outline_write(buffer *out, arena *a, text json);

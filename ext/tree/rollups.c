@@ -1,6 +1,7 @@
 /* The cumulative_* functions. All their calls in one statement share what has been read. */
 #include <math.h>
 
+#include "filter/filter.h"
 #include "tree/cache.h"
 #include "tree/source.h"
 #include "tree/tree.h"
@@ -21,19 +22,23 @@ typedef struct {
 
 /* One way of reading traces, and the totals that it has given. */
 typedef struct {
-  source source;
+  trace_source source;
   trace_cache cache;
-  unsigned kept; /* a bit for each amount */
+  unsigned kept;   /* a bit for each amount */
+  text expression; /* of cumulative_sum() */
+  arena compiled;  /* holds it and its SQL */
 } tally;
 
 typedef struct {
   tally tallies[MOST_TALLIES];
+  unsigned sums_begun;
   arena memory; /* of the trace being read */
 } statement_state;
 
 static void tally_free(tally *t) {
   source_free(&t->source);
   cache_free(&t->cache);
+  arena_free(&t->compiled);
 }
 
 static void release(void *pointer) {
@@ -146,4 +151,31 @@ void cumulative_tokens_function(sqlite3_context *context, int count, sqlite3_val
 void cumulative_cost_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   (void)count;
   fixed_total(context, arguments[0], AMOUNT_COST, NEED_COST);
+}
+
+/* Each expression has a tally of its own. When they run out, the oldest makes way. */
+static tally *tally_of_sum(statement_state *state, connection *c, text expression, error *e) {
+  for (tally *t = state->tallies + 1; t < state->tallies + MOST_TALLIES; t++)
+    if (t->expression.at && text_equal(t->expression, expression)) return t;
+  tally *t = &state->tallies[1 + state->sums_begun++ % (MOST_TALLIES - 1)];
+  tally_free(t);
+  *t = (tally){{.connection = c, .needs = NEED_SUM}, .kept = 1 << AMOUNT_SUM, .compiled = {e}};
+  t->source.sum_sql = filter_number_sql(c, &t->compiled, expression);
+  if (t->source.sum_sql)
+    t->expression = (text){arena_copy(&t->compiled, expression), expression.size};
+  return t->expression.at ? t : NULL;
+}
+
+/* cumulative_sum(root, expression) */
+void cumulative_sum_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  if (sqlite3_value_type(arguments[1]) == SQLITE_NULL) return;
+  error e;
+  error_clear(&e);
+  text expression = text_of_argument(arguments[1]);
+  if (!expression.at) error_no_memory(&e);
+  statement_state *state = failed(&e) ? NULL : state_of(context, &e);
+  tally *t = state ? tally_of_sum(state, sqlite3_user_data(context), expression, &e) : NULL;
+  result_total(context, AMOUNT_SUM,
+               t ? total_below(t, arguments[0], AMOUNT_SUM, &state->memory) : NAN, &e);
 }

@@ -20,7 +20,7 @@ bool source_can_read(connection *c, const char *table, const char *column, error
 }
 
 /* Older files lack the token columns and the cost table. */
-static bool plan(source *s, error *e) {
+static bool plan(trace_source *s, error *e) {
   connection *c = s->connection;
   if (s->is_planned) return true;
   if (!checked(c, has_trace_layout(c->db), e)) {
@@ -43,6 +43,7 @@ unsigned source_allowed_needs(connection *c) {
     const char *table, *column;
   } READS[] = {{NEED_START, "spans", "start_time"},
                {NEED_END, "spans", "end_time"},
+               {NEED_END, "spans", "latency_ms"},
                {NEED_NAME | NEED_REPEATS, "spans", "name"},
                {NEED_KIND, "spans", "span_kind"},
                {NEED_STATUS, "spans", "status_code"},
@@ -58,12 +59,12 @@ unsigned source_allowed_needs(connection *c) {
   return allowed;
 }
 
-static bool reads_column(const source *s, unsigned token_need) {
+static bool reads_column(const trace_source *s, unsigned token_need) {
   return s->has_token_columns && (s->needs & (token_need | NEED_SPENT));
 }
 
 /* The columns come in the order that read_span() takes them. */
-static void write_span_query(buffer *sql, const source *s, source_query query) {
+static void write_span_query(buffer *sql, const trace_source *s, source_query query) {
   buffer_string(sql, "SELECT id, span_id, parent_id");
   if (s->needs & NEED_START) buffer_string(sql, ", start_time");
   if (s->needs & NEED_END) buffer_string(sql, ", end_time");
@@ -82,7 +83,7 @@ static void write_span_query(buffer *sql, const source *s, source_query query) {
                          : ", trace_rowid FROM main.spans AS spans ORDER BY trace_rowid, id");
 }
 
-static sqlite3_stmt *statement_for(source *s, source_query query, error *e) {
+static sqlite3_stmt *statement_for(trace_source *s, source_query query, error *e) {
   static const char *const FIXED[QUERY_COUNT] = {
       [QUERY_SPAN_ROW] = "SELECT trace_rowid, id FROM main.spans WHERE id = ?1",
       [QUERY_SPAN_ID] = "SELECT trace_rowid, id FROM main.spans WHERE span_id = ?1",
@@ -99,7 +100,7 @@ static sqlite3_stmt *statement_for(source *s, source_query query, error *e) {
 }
 
 /* The statement on its first row; NULL if it has none, and on an error. */
-static sqlite3_stmt *first_row(source *s, source_query query, value key, error *e) {
+static sqlite3_stmt *first_row(trace_source *s, source_query query, value key, error *e) {
   sqlite3_stmt *rows = statement_for(s, query, e);
   if (!rows) return NULL;
   sqlite3_reset(rows);
@@ -108,7 +109,7 @@ static sqlite3_stmt *first_row(source *s, source_query query, value key, error *
   return has_row ? rows : NULL;
 }
 
-bool source_find(source *s, source_query by, value key, place *found, error *e) {
+bool source_find(trace_source *s, source_query by, value key, place *found, error *e) {
   sqlite3_stmt *row = first_row(s, by, key, e);
   if (!row) return false;
   bool is_span = by != QUERY_TRACE_ID;
@@ -117,7 +118,7 @@ bool source_find(source *s, source_query by, value key, place *found, error *e) 
   return true;
 }
 
-bool source_find_root(source *s, sqlite3_value *root, place *found, error *e) {
+bool source_find_root(trace_source *s, sqlite3_value *root, place *found, error *e) {
   value key;
   if (!value_of_argument(root, &key)) return error_no_memory(e);
   if (key.type == VALUE_NULL) return false;
@@ -176,7 +177,7 @@ static double or_zero(double number) {
 }
 
 /* Fills in what the columns left unsaid. */
-static void read_attributes(const source *s, text attributes, double *own) {
+static void read_attributes(const trace_source *s, text attributes, double *own) {
   if ((s->needs & NEED_COST) && isnan(own[AMOUNT_COST]))
     own[AMOUNT_COST] = attribute_cost(attributes);
   if (!(s->needs & NEED_TOKENS) || own[AMOUNT_SPENT] != 0) return;
@@ -190,7 +191,7 @@ static void read_attributes(const source *s, text attributes, double *own) {
   own[AMOUNT_COMPLETION] = own[AMOUNT_SPENT_COMPLETION];
 }
 
-static bool read_span(source *s, sqlite3_stmt *row, arena *a) {
+static bool read_span(trace_source *s, sqlite3_stmt *row, arena *a) {
   span_node *node = forest_add(&s->builder);
   if (!node) return error_no_memory(a->error);
   cells from = {row, 1, a};
@@ -216,21 +217,21 @@ static bool read_span(source *s, sqlite3_stmt *row, arena *a) {
   return !failed(a->error);
 }
 
-static bool finish(source *s, const int64_t *cut_at, arena *a, forest *f) {
+static bool finish(trace_source *s, const int64_t *cut_at, arena *a, forest *f) {
   if (!failed(a->error) && forest_finish(&s->builder, s->connection, a, s->needs, cut_at, f))
     return true;
   forest_builder_free(&s->builder);
   return false;
 }
 
-bool source_read(source *s, int64_t trace, const int64_t *cut_at, arena *a, forest *f) {
+bool source_read(trace_source *s, int64_t trace, const int64_t *cut_at, arena *a, forest *f) {
   f->trace = trace;
   sqlite3_stmt *rows = first_row(s, QUERY_ONE_TRACE, integer_value(trace), a->error);
   while (rows && read_span(s, rows, a) && connection_step(s->connection, rows, a->error)) continue;
   return finish(s, cut_at, a, f);
 }
 
-bool source_read_next(source *s, arena *a, forest *f) {
+bool source_read_next(trace_source *s, arena *a, forest *f) {
   sqlite3_stmt *rows = statement_for(s, QUERY_EVERY_TRACE, a->error);
   if (!rows) return false;
   if (!s->is_walking) {
@@ -244,19 +245,19 @@ bool source_read_next(source *s, arena *a, forest *f) {
   return finish(s, NULL, a, f);
 }
 
-text source_trace_id(source *s, int64_t trace, arena *a) {
+text source_trace_id(trace_source *s, int64_t trace, arena *a) {
   sqlite3_stmt *row = first_row(s, QUERY_NAME_TRACE, integer_value(trace), a->error);
   return row ? take_text(&(cells){row, 0, a}) : NO_TEXT;
 }
 
-void source_rest(source *s) {
+void source_rest(trace_source *s) {
   for (int query = 0; query < QUERY_COUNT; query++)
     if (s->statements[query]) sqlite3_reset(s->statements[query]);
   s->is_walking = s->has_walked = false;
 }
 
-void source_free(source *s) {
+void source_free(trace_source *s) {
   for (int query = 0; query < QUERY_COUNT; query++) sqlite3_finalize(s->statements[query]);
   forest_builder_free(&s->builder);
-  *s = (source){.connection = s->connection};
+  *s = (trace_source){.connection = s->connection};
 }

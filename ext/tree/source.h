@@ -25,7 +25,7 @@ typedef struct {
   bool is_walking; /* QUERY_EVERY_TRACE stands on the first span of a trace not yet read */
   sqlite3_stmt *statements[QUERY_COUNT];
   forest_builder builder;
-} source;
+} trace_source;
 
 /* The needs that the policy in force would not refuse. */
 unsigned source_allowed_needs(connection *c);
@@ -43,19 +43,19 @@ const span_node *place_in(const forest *f, place at);
 
 /* These give false when there is no such place, and on an error. One that is found keeps the
  * database's read transaction open until source_rest(), so that its trace is read as it stood. */
-bool source_find(source *s, source_query by, value key, place *found, error *e);
+bool source_find(trace_source *s, source_query by, value key, place *found, error *e);
 /* A number is a span's row id; text is a span id, or else a trace id. */
-bool source_find_root(source *s, sqlite3_value *root, place *found, error *e);
+bool source_find_root(trace_source *s, sqlite3_value *root, place *found, error *e);
 
 /* The forest's text is put in `a`, and its nodes last until the next read. */
-bool source_read(source *s, int64_t trace, const int64_t *cut_at, arena *a, forest *f);
+bool source_read(trace_source *s, int64_t trace, const int64_t *cut_at, arena *a, forest *f);
 /* Every trace in turn, by row id. False after the last, and on an error. */
-bool source_read_next(source *s, arena *a, forest *f);
+bool source_read_next(trace_source *s, arena *a, forest *f);
 /* NO_TEXT if the trace has no row, and on an error. */
-text source_trace_id(source *s, int64_t trace, arena *a);
+text source_trace_id(trace_source *s, int64_t trace, arena *a);
 
 /* Resets the statements, which ends a walk. */
-void source_rest(source *s);
-void source_free(source *s);
+void source_rest(trace_source *s);
+void source_free(trace_source *s);
 
 #endif

@@ -81,6 +81,13 @@ static void write_fact(page *p, const char *label, text untrusted) {
   end_line(p);
 }
 
+/* The same for text that may run over several lines. */
+static void write_prose(page *p, const char *label, text untrusted) {
+  if (untrusted.size) buffer_string(&p->out, label);
+  unicode_write_block(&p->out, untrusted);
+  end_line(p);
+}
+
 static text attribute_text(page *p, const char *keys) {
   return outline_plain(p->memory, attribute_among(p->cells[ATTRIBUTES], keys));
 }
@@ -134,12 +141,13 @@ static void write_head(page *p, place at, text trace_id) {
   write_fact(p, "trace: ", trace_id);
   int64_t start, end;
   write_piece(p, "start: ", cells[START]);
-  if (time_of_value(text_value(cells[START]), &start, NULL) &&
+  if ((source_allowed_needs(p->connection) & NEED_END) &&
+      time_of_value(text_value(cells[START]), &start, NULL) &&
       time_of_value(text_value(cells[END]), &end, NULL))
     buffer_format(&p->out, " UTC, for %s", figure_duration(end - start).text);
   end_line(p);
   write_piece(p, "status: ", cells[STATUS]);
-  write_fact(p, cells[STATUS].size ? ", " : "status: ", cells[MESSAGE]);
+  write_prose(p, cells[STATUS].size ? ", " : "status: ", cells[MESSAGE]);
   write_fact(
       p, "model: ",
       attribute_text(
@@ -187,9 +195,7 @@ static void write_exception(page *p, text attributes) {
   text message = outline_plain(a, attribute_json(attributes, "exception.message"));
   open_section(p, "Exception");
   write_piece(p, "", type);
-  if (type.size && message.size) buffer_string(&p->out, ": ");
-  unicode_write_block(&p->out, message);
-  end_line(p);
+  write_prose(p, type.size ? ": " : "", message);
   outline_write(&p->out, a, attribute_json(attributes, "exception.stacktrace"));
   close_section(p);
 }
@@ -242,14 +248,14 @@ static void write_annotations(page *p, int64_t span) {
     write_piece(p, ": ", label);
     write_piece(p, label.size ? ", score " : ": score ", annotation_cell(p, rows, SCORE));
     write_fact(p, ", by ", annotation_cell(p, rows, ANNOTATOR));
-    write_fact(p, "  ", annotation_cell(p, rows, EXPLANATION));
+    write_prose(p, "  ", annotation_cell(p, rows, EXPLANATION));
   }
   close_section(p);
   sqlite3_finalize(rows);
   buffer_free(&sql);
 }
 
-static void write_page(page *p, source *s, place at) {
+static void write_page(page *p, trace_source *s, place at) {
   arena *a = p->memory;
   if (!details_read(p->connection, a, at.span, CELL_NAMES, p->cells)) return;
   bool shows_trace = source_can_read(p->connection, "traces", "trace_id", a->error);
@@ -272,7 +278,7 @@ void span_text_function(sqlite3_context *context, int count, sqlite3_value **arg
   error_clear(&e);
   arena memory = {.error = &e};
   page p = {.connection = sqlite3_user_data(context), .memory = &memory};
-  source s = {.connection = p.connection};
+  trace_source s = {.connection = p.connection};
   place at;
   if (source_find_root(&s, arguments[0], &at, &e)) {
     if (at.is_span) {

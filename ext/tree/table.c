@@ -75,7 +75,7 @@ typedef struct {
   function_table base;
   /* A closed cursor's statements, since preparing them costs as much as reading a small trace. Kept
    * only where there is no policy, and finalized in xDisconnect, which sqlite3_close() calls. */
-  source spare;
+  trace_source spare;
   /* A correlated subquery opens a new cursor for each outer row, and then closes the last one,
    * which hands over its cache. */
   tree_cursor *heir;
@@ -153,7 +153,7 @@ static void forget_arguments(tree_cursor *cursor) {
 static int tree_close(sqlite3_vtab_cursor *base) {
   tree_cursor *cursor = (tree_cursor *)base;
   tree_table *table = (tree_table *)base->pVtab;
-  source *own = &cursor->walk.source;
+  trace_source *own = &cursor->walk.source;
   if (table->heir && table->heir != cursor) {
     source_rest(own);
     table->heir->walk = cursor->walk;
@@ -195,15 +195,15 @@ static void choose_source(tree_cursor *cursor, unsigned used) {
       needs |= COLUMNS[i].needs;
   }
   if (table->heir == cursor) table->heir = NULL;
-  source *own = &cursor->walk.source;
+  trace_source *own = &cursor->walk.source;
   source_rest(own);
   if (own->connection && own->needs == needs) return;
   walk_forget(&cursor->walk);
   source_free(own);
-  *own = (source){.connection = c, .needs = needs};
+  *own = (trace_source){.connection = c, .needs = needs};
   if (c->policy || !table->spare.is_planned || table->spare.needs != needs) return;
   *own = table->spare;
-  table->spare = (source){0};
+  table->spare = (trace_source){0};
 }
 
 static int64_t read_max_depth(sqlite3_value *argument, error *e) {

@@ -9,7 +9,7 @@ typedef enum { WALK_SUBTREE, WALK_ANCESTORS, WALK_ONE_SPAN, WALK_EVERY_TRACE } w
 
 /* Starts zeroed but for `source`, and serves one walk after another. */
 typedef struct {
-  source source;
+  trace_source source;
   trace_cache cache; /* of forests, for a join that starts a walk for each of its rows */
   arena memory;      /* of a forest that is not cached, and of trace_id */
   forest forest;

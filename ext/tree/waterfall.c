@@ -42,7 +42,7 @@ static text note_on(connection *c, arena *a, const span_node *span) {
   return arena_adopt(a, &note);
 }
 
-static text title_of(source *s, arena *a, place root, const waterfall *picture) {
+static text title_of(trace_source *s, arena *a, place root, const waterfall *picture) {
   buffer title = {0};
   if (source_can_read(s->connection, "traces", "trace_id", a->error)) {
     buffer_string(&title, root.is_span ? "in trace " : "trace ");
@@ -56,7 +56,7 @@ static text title_of(source *s, arena *a, place root, const waterfall *picture) 
   return arena_adopt(a, &title);
 }
 
-static bool lay_out(source *s, arena *a, sqlite3_value *argument, waterfall *picture) {
+static bool lay_out(trace_source *s, arena *a, sqlite3_value *argument, waterfall *picture) {
   place root;
   forest f;
   if (!source_find_root(s, argument, &root, a->error) ||
@@ -78,7 +78,8 @@ void trace_waterfall_function(sqlite3_context *context, int count, sqlite3_value
   error_clear(&e);
   arena memory = {.error = &e};
   connection *c = sqlite3_user_data(context);
-  source s = {.connection = c, .needs = (WANTED & source_allowed_needs(c)) | NEED_CRITICAL_PATH};
+  trace_source s = {.connection = c,
+                    .needs = (WANTED & source_allowed_needs(c)) | NEED_CRITICAL_PATH};
   int format =
       tree_choice(count > 1 ? arguments[1] : NULL, "trace_waterfall: the format", "text svg", &e);
   waterfall picture;

@@ -66,6 +66,41 @@ def test_cost():
     assert one(db, "SELECT cumulative_cost('trace1')") == 3.5
 
 
+@pytest.mark.parametrize(
+    "expression, expected",
+    [
+        ("1", [3, 2, 1]),
+        ("latency_ms / 2", [100, 50, 20]),
+        ("metadata['retries']", [3.5, 1.5, None]),
+        ("llm_token_count_prompt", [9, 4, 4]),
+        ("total_cost", [0.5, 0.5, 0.5]),
+        ("metadata['absent']", [None] * 3),
+        (None, [None] * 3),
+    ],
+)
+def test_sums(expression, expected):
+    db = database(
+        span("a", attributes={"metadata": {"retries": 2}}, tokens=(5, 0)),
+        span("b", "a", 0, 60, attributes={"metadata": {"retries": 1.5}}),
+        span("c", "b", 0, 40, attributes={"metadata": {"retries": "many"}}, tokens=(4, 0)),
+    )
+    set_cost(db, "c", 0.5)
+    assert column(db, "SELECT cumulative_sum(span_id, ?) FROM spans ORDER BY id", expression) == expected
+
+
+@pytest.mark.parametrize("expression", ["name", "1 +", "", "1; DROP TABLE spans"])
+def test_a_sum_of_what_is_not_a_number_is_refused(shared_db, expression):
+    with pytest.raises(sqlite3.OperationalError):
+        one(shared_db, "SELECT cumulative_sum('unknown', ?)", expression)
+
+
+def test_sums_keep_apart():
+    db = numbered(60, "iif(i < 3, NULL, i % 3)", "i % 3 + 1")
+    assert traces_read(db, "SELECT cumulative_sum(id, '1'), cumulative_sum(id, 'latency_ms') FROM spans") == 6
+    varying = "SELECT cumulative_sum('trace1', id % 25) FROM spans ORDER BY id"
+    assert column(db, varying) == [20 * (row % 25) for row in range(1, 61)]
+
+
 def test_a_trace_id_covers_all_its_roots():
     db = database(span("a", error=""), span("b", "lost", error=""), span("c", "a", error="", trace=2))
     db.execute("INSERT INTO traces VALUES (3, 1, 'empty', 0, 0, NULL)")

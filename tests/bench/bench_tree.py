@@ -1,0 +1,60 @@
+"""spans_tree and the rollups against recursive CTEs that give the same totals."""
+
+import itertools
+
+from harness import median_ms
+from support import column, connect
+
+TOTALS = "cumulative_error_count, cumulative_llm_token_count_prompt, cumulative_llm_token_count_completion"
+OWN = "status_code = 'ERROR', ifnull(llm_token_count_prompt, 0), ifnull(llm_token_count_completion, 0)"
+
+
+def climbing(where):
+    """Carries each span's own counts up through its ancestors. Spans with none stay where they are."""
+    return f"""WITH RECURSIVE up(id, parent_id, trace, errors, prompt, completion) AS (
+      SELECT id, parent_id, trace_rowid, {OWN} FROM spans {where}
+      UNION ALL SELECT p.id, p.parent_id, trace, errors, prompt, completion
+      FROM up CROSS JOIN spans p ON p.span_id = up.parent_id AND +p.trace_rowid = trace
+      WHERE errors OR prompt OR completion)
+    SELECT id, sum(errors), sum(prompt), sum(completion) FROM up GROUP BY id"""
+
+
+def descending(where):
+    """Pairs each span with all those below it."""
+    return f"""WITH RECURSIVE down(id, span_id, trace, errors, prompt, completion) AS (
+      SELECT id, span_id, trace_rowid, {OWN} FROM spans {where}
+      UNION ALL SELECT down.id, c.span_id, trace, {OWN}
+      FROM down CROSS JOIN spans c ON c.parent_id = down.span_id AND +c.trace_rowid = trace)
+    SELECT id, sum(errors), sum(prompt), sum(completion) FROM down GROUP BY id"""
+
+
+def digest(sql):
+    """Folds the rows into one, so that making Python objects is not what is timed."""
+    return f"WITH t(id, a, b, c) AS ({sql}) SELECT count(*), sum(id * a), sum(id % 997 * b), sum(c) FROM t"
+
+
+def compare(report, db, title, ours, rivals, arguments=((),)):
+    def timed(sql):
+        turns = itertools.cycle(arguments)
+        return median_ms(lambda: db.execute(sql, next(turns)).fetchall())
+
+    for given in arguments:
+        answer = db.execute(ours, given).fetchall()
+        assert all(db.execute(rival, given).fetchall() == answer for rival in rivals)
+    own, best = timed(ours), min(map(timed, rivals))
+    report.row(title, own, best, best / own)
+
+
+def run(report, data):
+    db = connect(data.database(1_000_000))
+    spans = f"{data.size(1_000_000):,} spans"
+    traces = [(trace,) for trace in column(db, "SELECT trace_id FROM traces ORDER BY trace_id LIMIT 200")]
+    one_trace = "WHERE trace_rowid = (SELECT id FROM traces WHERE trace_id = ?1)"
+    ctes = climbing, descending
+
+    report.table("Trees, in ms", "Question", "sqlite-spans", "best recursive CTE", "times as fast")
+    ours = digest(f"SELECT id, {TOTALS} FROM spans_tree(?1)")
+    compare(report, db, "one trace with its totals", ours, [digest(cte(one_trace)) for cte in ctes], traces)
+    ours = digest(f"SELECT id, {TOTALS} FROM spans_tree")
+    compare(report, db, f"the totals of {spans}", ours, [digest(cte("")) for cte in ctes])
+    db.close()
