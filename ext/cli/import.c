@@ -116,6 +116,7 @@ static void feed_file(importer *job, const char *path, int file, progress *p, er
     if (!buffer_reserve(&pending, wanted)) error_no_memory(e);
     size_t got = failed(e) ? 0 : gzfread(pending.at + pending.size, 1, wanted, source);
     check_read(source, path, e);
+    if (was_stopped) error_set(e, SQLITE_INTERRUPT, "stopped");
     pending.size += got;
     is_last = got < wanted;
     size_t taken = import_feed(job, buffer_view(&pending), is_last);

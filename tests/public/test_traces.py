@@ -4,7 +4,7 @@ import gzip
 import json
 
 import pytest
-from support import SHARED, connect, one, run
+from support import SHARED, connect, one, run, safe_rows
 
 TRACES = SHARED / "traces"
 EXPECTED = [json.loads(line) for line in (TRACES / "expected.jsonl").read_text().splitlines()]
@@ -54,6 +54,9 @@ def test_counts(name, tmp_path):
     assert one(db, "SELECT count(*) FROM spans WHERE span_id NOT GLOB ?", "[0-9a-f]" * 16) == 0
     assert one(db, "SELECT count(*) FROM traces WHERE trace_id NOT GLOB ?", "[0-9a-f]" * 32) == 0
     assert one(db, "SELECT min(json_valid(attributes) AND json_valid(events)) FROM spans") == 1
+
+    assert safe_rows(db, "SELECT count(*) FROM spans") == [[expected["spans"]]]
+    assert one(db, "SELECT spans_repair()") == 0
 
     whole, summary = imported(name)
     assert summary["spans"] + summary["repeated_spans"] == expected["records"]

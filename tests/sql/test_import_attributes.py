@@ -90,6 +90,8 @@ def test_what_phoenix_drops_is_kept(encode):
         "scope": {"name": "s", "version": "2"},
         "links": [{"trace_id": TRACE, "span_id": "00000000000000ff"}],
     }
+    wanted = "otel.resource.service.name == 'shop' and attributes['otel']['links'][0]['span_id'] != ''"
+    assert one(db, "SELECT count(*) FROM span_filter(?)", wanted) == 1
 
 
 @pytest.mark.parametrize("encode", [json.dumps, protobuf])

@@ -123,6 +123,7 @@ SPELLINGS = {
     "REST lines": lines(*REST),
     "REST reply": json.dumps({"data": REST, "next_cursor": None}),
     "console": "\n".join(json.dumps(item, indent=4) for item in CONSOLE),
+    "dataframe table": json.dumps({"schema": {"fields": []}, "data": FRAME}),
     "dataframe records": lines(*FRAME),
     "dataframe columns": json.dumps(
         {key: {str(i): row.get(key) for i, row in enumerate(FRAME)} for key in FRAME[0]}
