@@ -173,8 +173,8 @@ void cumulative_sum_function(sqlite3_context *context, int count, sqlite3_value 
   error e;
   error_clear(&e);
   text expression = text_of_argument(arguments[1]);
-  if (!expression.at) error_no_memory(&e);
-  statement_state *state = failed(&e) ? NULL : state_of(context, &e);
+  if (!expression.at) return sqlite3_result_error_nomem(context);
+  statement_state *state = state_of(context, &e);
   tally *t = state ? tally_of_sum(state, sqlite3_user_data(context), expression, &e) : NULL;
   result_total(context, AMOUNT_SUM,
                t ? total_below(t, arguments[0], AMOUNT_SUM, &state->memory) : NAN, &e);

@@ -87,8 +87,9 @@ text walk_trace_id(walk *w, error *e) {
 }
 
 void walk_forget(walk *w) {
+  enum { WORTH_KEEPING = 64 << 10 };
   source_rest(&w->source);
-  forest_builder_free(&w->source.builder);
+  if (w->source.builder.nodes.capacity > WORTH_KEEPING) forest_builder_free(&w->source.builder);
   cache_free(&w->cache);
   arena_free(&w->memory);
   w->node = NULL;

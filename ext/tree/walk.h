@@ -32,7 +32,7 @@ bool walk_next(walk *w);
 void walk_next_trace(walk *w, error *e);
 text walk_trace_id(walk *w, error *e);
 
-/* Frees all that was read, but keeps the source's statements. */
+/* Frees all that was read, but keeps the source's statements and a little scratch memory. */
 void walk_forget(walk *w);
 
 #endif

@@ -19,6 +19,18 @@ def climbing(where):
     SELECT id, sum(errors), sum(prompt), sum(completion) FROM up GROUP BY id"""
 
 
+def climbing_by_parent(where):
+    """Adds siblings together first, so that only one row a parent climbs."""
+    sums = "sum(errors), sum(prompt), sum(completion)"
+    return f"""WITH RECURSIVE own(id, parent_id, trace, errors, prompt, completion) AS MATERIALIZED (
+      SELECT id, parent_id, trace_rowid, {OWN} FROM spans {where}
+    ), up(id, parent_id, trace, errors, prompt, completion) AS (
+      SELECT NULL, parent_id, trace, {sums} FROM own WHERE errors OR prompt OR completion GROUP BY 2, 3
+      UNION ALL SELECT p.id, p.parent_id, trace, errors, prompt, completion
+      FROM up CROSS JOIN spans p ON p.span_id = up.parent_id AND +p.trace_rowid = trace)
+    SELECT id, {sums} FROM (SELECT * FROM own UNION ALL SELECT * FROM up WHERE id) GROUP BY id"""
+
+
 def descending(where):
     """Pairs each span with all those below it."""
     return f"""WITH RECURSIVE down(id, span_id, trace, errors, prompt, completion) AS (
@@ -50,7 +62,7 @@ def run(report, data):
     spans = f"{data.size(1_000_000):,} spans"
     traces = [(trace,) for trace in column(db, "SELECT trace_id FROM traces ORDER BY trace_id LIMIT 200")]
     one_trace = "WHERE trace_rowid = (SELECT id FROM traces WHERE trace_id = ?1)"
-    ctes = climbing, descending
+    ctes = climbing, climbing_by_parent, descending
 
     report.table("Trees, in ms", "Question", "sqlite-spans", "best recursive CTE", "times as fast")
     ours = digest(f"SELECT id, {TOTALS} FROM spans_tree(?1)")
