@@ -22,13 +22,19 @@ def climbing(where):
 def climbing_by_parent(where):
     """Adds siblings together first, so that only one row a parent climbs."""
     sums = "sum(errors), sum(prompt), sum(completion)"
-    return f"""WITH RECURSIVE own(id, parent_id, trace, errors, prompt, completion) AS MATERIALIZED (
-      SELECT id, parent_id, trace_rowid, {OWN} FROM spans {where}
-    ), up(id, parent_id, trace, errors, prompt, completion) AS (
-      SELECT NULL, parent_id, trace, {sums} FROM own WHERE errors OR prompt OR completion GROUP BY 2, 3
+    # The join is quicker for one trace, but gets no index, and so is quadratic for a database.
+    joined = """SELECT own.id, errors + ifnull(a, 0), prompt + ifnull(b, 0), completion + ifnull(c, 0)
+      FROM own LEFT JOIN below ON below.id = own.id"""
+    grouped = f"SELECT id, {sums} FROM (SELECT * FROM own UNION ALL SELECT * FROM up WHERE id) GROUP BY id"
+    return f"""WITH RECURSIVE own(id, parent_id, trace, errors, prompt, completion)
+    AS {"NOT" if where else ""} MATERIALIZED (SELECT id, parent_id, trace_rowid, {OWN} FROM spans {where}),
+    up(id, parent_id, trace, errors, prompt, completion) AS (
+      SELECT NULL, parent_id, trace, {sums} FROM own WHERE errors OR prompt OR completion
+      GROUP BY +parent_id, 3
       UNION ALL SELECT p.id, p.parent_id, trace, errors, prompt, completion
-      FROM up CROSS JOIN spans p ON p.span_id = up.parent_id AND +p.trace_rowid = trace)
-    SELECT id, {sums} FROM (SELECT * FROM own UNION ALL SELECT * FROM up WHERE id) GROUP BY id"""
+      FROM up CROSS JOIN spans p ON p.span_id = up.parent_id AND +p.trace_rowid = trace),
+    below(id, a, b, c) AS (SELECT id, {sums} FROM up WHERE id GROUP BY id)
+    {joined if where else grouped}"""
 
 
 def descending(where):
