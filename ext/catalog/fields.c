@@ -120,7 +120,7 @@ static const field SESSION_FIELDS[] = {
 #define SESSION_ROOTS IN_SESSION("spans", "r") " AND +r.parent_id IS NULL"
 #define SESSION_ROOT(direction)                                                                    \
   SESSION_ROOTS " ORDER BY t.start_time" direction ", t.id" direction ", r.id" direction " LIMIT " \
-                                                                                         "1"
+                "1"
 
 const grain_info GRAINS[GRAIN_COUNT] = {
     {"span", "spans", "span_filter", "span_id", SPAN_FIELDS, "span_annotations",

@@ -220,5 +220,5 @@ bool policy_allows_annotation(const policy *p, text name) {
 bool can_read(connection *c, const char *table, const char *column) {
   if (c->policy && !policy_allows_table(c->policy, table)) return false;
   if (column && policy_hides_column(c->policy, table, column)) return false;
-  return has_column(c->db, table, column);
+  return may_have_column(c->db, table, column);
 }

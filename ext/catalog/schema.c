@@ -67,6 +67,8 @@ static bool load_tables(connection *c, schema *s, error *e) {
   sqlite3_finalize(rows);
   if (failed(e)) return false;
   bool trace_layout = has_trace_layout(c->db);
+  if (!trace_layout && sqlite3_errcode(c->db) != SQLITE_ERROR)
+    return error_check(e, c->db, sqlite3_errcode(c->db));
   for (int i = 0; trace_layout && i < s->table_count; i++)
     s->tables[i].known = known_table_named(s->tables[i].name);
   mark_shadows(s);
@@ -124,7 +126,8 @@ static bool load_columns(connection *c, schema *s, schema_table *table, error *e
   sqlite3_finalize(rows);
   if (failed(e)) table->column_count = 0;
   if (!table->column_count) return false;
-  table->has_rowid = table->function || has_column(c->db, table->name, "_rowid_");
+  table->has_rowid =
+      table->function || (!table->is_view && may_have_column(c->db, table->name, "_rowid_"));
   bool is_alias =
       table->has_rowid && key_count == 1 && same_name(table->columns[key].type, "INTEGER");
   table->rowid_column = is_alias ? key : -1;

@@ -68,6 +68,10 @@ bool has_column(sqlite3 *db, const char *table, const char *column) {
          SQLITE_OK;
 }
 
+bool may_have_column(sqlite3 *db, const char *table, const char *column) {
+  return has_column(db, table, column) || sqlite3_errcode(db) != SQLITE_ERROR;
+}
+
 bool has_trace_layout(sqlite3 *db) {
   return has_column(db, "spans", "trace_rowid") && has_column(db, "traces", "project_rowid");
 }

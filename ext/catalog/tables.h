@@ -22,6 +22,10 @@ bool has_trace_layout(sqlite3 *db);
 /* Whether an ordinary table of the main database has the column, or, given NULL, exists. */
 bool has_column(sqlite3 *db, const char *table, const char *column);
 
+/* The same, but true when the look-up itself fails, so that the statement which follows reports
+ * the truth, and nothing optional is left out for a lack of memory. */
+bool may_have_column(sqlite3 *db, const char *table, const char *column);
+
 typedef enum {
   TIME_NONE,
   TIME_EXACT, /* always stored with six digits */

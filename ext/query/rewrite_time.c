@@ -128,9 +128,12 @@ static bool compare_pair(admission *job, expr **time, expr **other, operation op
   const char *unit = (*other)->time || op == OP_NONE ? NULL : clock_function(*other);
   if (!unit) return normalize(job, time) && normalize(job, other);
   job->rewrites |= 1 << REWRITE_TIME_FUNCTION;
-  /* A date or a datetime is a prefix of the stored text, so these two need no call. */
-  return ((op == OP_GE || op == OP_LT) && word_in(unit, "date datetime")) ||
-         wrap_operand(job, time, unit);
+  if (op < OP_LT || !word_in(unit, "date datetime")) return wrap_operand(job, time, unit);
+  /* A date or a datetime is a prefix of the stored text, so the column can stay bare. A tilde sorts
+   * after all that can follow such a prefix. */
+  if (op == OP_GE || op == OP_LT) return true;
+  return (*other = expr_binary(job->arena, OP_CONCAT, *other,
+                               expr_constant(job->arena, text_value(TEXT("~")))));
 }
 
 /* The same for operands in either order, and for row values. */
