@@ -33,6 +33,7 @@ struct connection {
   /* Set in the sandbox: asks whether the host itself may read a column ("" for the table). */
   bool (*host_allows)(void *host, const char *table, const char *column, error *e);
   void *host;
+  text params; /* of the guarded statement that is running; its filters may use them too */
   int64_t next_tick;
   bool skipped_tick, is_anchored;
   sqlite3_stmt *tick;

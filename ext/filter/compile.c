@@ -210,7 +210,7 @@ expr *compile_filter(compiler *c, text filter) {
                          "pass the empty string to select every row"),
            NULL;
   }
-  const term *t = filter_parse(c->arena, filter);
+  const term *t = filter_parse(c->arena, filter, c->connection->params);
   if (t && t->kind == TERM_BOOLEAN)
     return refuse_term(c, t, "True or False alone is not a filter",
                        "pass the empty string to select every row");
@@ -219,7 +219,7 @@ expr *compile_filter(compiler *c, text filter) {
 }
 
 expr *compile_number(compiler *c, text expression) {
-  const term *t = filter_parse(c->arena, expression);
+  const term *t = filter_parse(c->arena, expression, c->connection->params);
   const operand *o = t ? compile_operand(c, t) : NULL;
   if (!o) return NULL;
   bool joins_attributes = o->type == TYPE_TEXT && t->kind == TERM_ARITHMETIC;
@@ -232,7 +232,7 @@ expr *compile_number(compiler *c, text expression) {
 
 expr *compile_projection(compiler *c, text projection) {
   c->is_projection = true;
-  const term *t = filter_parse(c->arena, projection);
+  const term *t = filter_parse(c->arena, projection, c->connection->params);
   if (!t) return NULL;
   bool is_path = t->kind == TERM_NAME || t->kind == TERM_MEMBER || t->kind == TERM_SUBSCRIPT;
   if (!is_path || is_annotation(t) || filter_trim(projection).at != projection.at)

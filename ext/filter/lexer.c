@@ -15,6 +15,8 @@ typedef struct {
   arena *arena;
   const char *start, *at, *end;
   int depth;
+  text params;
+  size_t bound_size;
 } lexer;
 
 bool filter_refuse(arena *a, int offset, const char *message, const char *hint) {
@@ -248,6 +250,11 @@ static bool starts_string(const lexer *l) {
   return is_quote(prefix) || ((prefix == 'r' || prefix == 'u') && is_quote(peek(l, 1)));
 }
 
+static bool check_string(lexer *l, const char *start, const word *next) {
+  return !memchr(next->constant.bytes.at, '\0', next->constant.bytes.size) ||
+         fail_at(l, start, "a string cannot hold a NUL", NULL);
+}
+
 static bool read_strings(lexer *l, word *next) {
   buffer joined = {0};
   const char *start = l->at;
@@ -258,9 +265,7 @@ static bool read_strings(lexer *l, word *next) {
   }
   next->kind = WORD_CONSTANT;
   next->constant = text_value(arena_adopt(l->arena, &joined));
-  if (failed(l->arena->error)) return false;
-  return !memchr(next->constant.bytes.at, '\0', next->constant.bytes.size) ||
-         fail_at(l, start, "a string cannot hold a NUL", NULL);
+  return !failed(l->arena->error) && check_string(l, start, next);
 }
 
 static bool read_symbol(lexer *l, word *next) {
@@ -278,7 +283,35 @@ static bool read_symbol(lexer *l, word *next) {
   return true;
 }
 
+static bool read_parameter(lexer *l, word *next, text name) {
+  const char *start = l->at, *key = arena_copy(l->arena, name);
+  text json = key ? json_member(l->params, key) : NO_TEXT;
+  json_type type = json_type_of(json);
+  l->at = name.at + name.size;
+  if (type == JSON_MISSING || type > JSON_STRING)
+    return fail_at(l, start, "this parameter has no value", "pass text or a number in params");
+  if (type < JSON_NUMBER) {
+    next->kind = WORD_KEYWORD;
+    next->spelling = text_of(type == JSON_NULL ? "None" : type == JSON_TRUE ? "True" : "False");
+    return true;
+  }
+  /* Each use is a copy, so all of them together are held to a length. */
+  if ((l->bound_size += json.size) > LONGEST_FILTER)
+    return fail_at(l, start, "the parameters make the filter longer than 262,144 bytes", NULL);
+  buffer unescaped = {0};
+  next->kind = WORD_CONSTANT;
+  next->constant = value_of_json(json, &unescaped);
+  if (unescaped.at || unescaped.failed) next->constant.bytes = arena_adopt(l->arena, &unescaped);
+  if (next->constant.type == VALUE_REAL && isinf(next->constant.real))
+    return fail_at(l, start, "this number is too large", NULL);
+  return !failed(l->arena->error) && (type != JSON_STRING || check_string(l, start, next));
+}
+
 static bool read_word(lexer *l, word *next) {
+  text parameter = *l->at == ':' && l->params.size
+                       ? name_at((text){l->at + 1, (size_t)(l->end - l->at - 1)})
+                       : NO_TEXT;
+  if (parameter.size) return read_parameter(l, next, parameter);
   if (starts_string(l)) return read_strings(l, next);
   if (is_digit(*l->at) || (*l->at == '.' && is_digit(peek(l, 1)))) return read_number(l, next);
   text name = name_at((text){l->at, (size_t)(l->end - l->at)});
@@ -291,11 +324,11 @@ static bool read_word(lexer *l, word *next) {
   return true;
 }
 
-word *filter_tokenize(arena *a, text whole) {
+word *filter_tokenize(arena *a, text whole, text params) {
   if (whole.size > LONGEST_FILTER)
     return filter_refuse(a, NO_OFFSET, "the filter is longer than 262,144 bytes", NULL), NULL;
   text trimmed = filter_trim(whole);
-  lexer l = {a, whole.at, trimmed.at, trimmed.at + trimmed.size, 0};
+  lexer l = {a, whole.at, trimmed.at, trimmed.at + trimmed.size, 0, params, 0};
   const char *nul = memchr(whole.at, '\0', whole.size);
   if (nul) return fail_at(&l, nul, "a filter cannot hold a NUL", NULL), NULL;
   /* Lines of comment may come first, as in Python. */
@@ -306,7 +339,7 @@ word *filter_tokenize(arena *a, text whole) {
   while (skip_blanks(&l) && l.at < l.end) {
     word next = {.offset = (int)(l.at - l.start), .spelling.at = l.at};
     if (!read_word(&l, &next)) break;
-    next.spelling.size = (size_t)(l.at - next.spelling.at);
+    if (!next.spelling.size) next.spelling.size = (size_t)(l.at - next.spelling.at);
     buffer_add(&found, &next, sizeof next);
   }
   word end = {.offset = (int)(l.end - l.start), .spelling = TEXT("")};

@@ -283,8 +283,8 @@ static term *parse_or(parser *p) {
   return parse_logic(p, "or", OP_OR, parse_and);
 }
 
-term *filter_parse(arena *a, text whole) {
-  parser p = {a, filter_tokenize(a, whole), 0};
+term *filter_parse(arena *a, text whole, text params) {
+  parser p = {a, filter_tokenize(a, whole, params), 0};
   term *t = p.at ? parse_or(&p) : NULL;
   return !t || p.at->kind == WORD_END ? t : fail(&p, "an operator or the end");
 }

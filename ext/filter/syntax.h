@@ -17,8 +17,9 @@ typedef struct {
   value constant; /* a number, or one or more neighbouring strings */
 } word;
 
-/* An array that ends with two WORD_END. Offsets count from the start of `whole`. */
-word *filter_tokenize(arena *a, text whole);
+/* An array that ends with two WORD_END. Offsets count from the start of `whole`. A :name that
+ * the JSON object `params` holds becomes one word, that value. */
+word *filter_tokenize(arena *a, text whole, text params);
 /* What is left once white space, Unicode's too, is gone from both ends. */
 text filter_trim(text whole);
 bool filter_is_name(text spelling);
@@ -55,7 +56,7 @@ typedef struct term {
 } term;
 
 /* NULL, with the error in the arena, unless all of `whole` is one expression. */
-term *filter_parse(arena *a, text whole);
+term *filter_parse(arena *a, text whole, text params);
 
 /* Records a refusal. `hint` may be NULL. Returns false. */
 bool filter_refuse(arena *a, int offset, const char *message, const char *hint);

@@ -118,6 +118,7 @@ void sandbox_leave(sandbox *box) {
   sqlite3_finalize(box->transaction);
   box->transaction = NULL;
   box->inside->policy = NULL;
+  box->inside->params = NO_TEXT;
   box->in_use = false;
   if (!connection_anchor(box->host)) sandbox_disconnect(box->host);
 }

@@ -37,7 +37,7 @@ static bool admit(guarded *g, query *q, int64_t most_rows) {
 }
 
 bool guarded_prepare(guarded *g, text sql, text params, int64_t most_rows, bool will_run) {
-  g->job.params = text_trim(params);
+  g->inside->params = g->job.params = text_trim(params);
   if (params.at && (json_type_of(g->job.params) != JSON_OBJECT || !json_is_valid(params)) &&
       !text_is(g->job.params, "null")) {
     error_refuse(&g->error, "invalid_argument", NO_OFFSET, "params must be a JSON object");
