@@ -22,6 +22,16 @@ static int32_t simple_fold(int32_t point) {
   return point == 0x130 ? point : utf8proc_tolower(point);
 }
 
+bool unicode_is_valid(text bytes) {
+  while (bytes.size) {
+    if ((unsigned char)*bytes.at < 0x80)
+      bytes.at++, bytes.size--;
+    else if (unicode_next(&bytes) < 0)
+      return false;
+  }
+  return true;
+}
+
 void unicode_fold(buffer *out, text source) {
   if (!buffer_reserve(out, source.size)) return;
   char *restrict lowered = out->at + out->size;

@@ -6,6 +6,7 @@
 
 /* Takes one character off `*rest`, which is not empty. A byte that is not UTF-8 gives -1. */
 int32_t unicode_next(text *rest);
+bool unicode_is_valid(text bytes);
 /* Appends `source` under simple case folding: one code point to one. */
 void unicode_fold(buffer *out, text source);
 /* Whether `haystack`, once folded, holds `folded_needle`. Check `scratch->failed` afterwards. */

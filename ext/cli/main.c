@@ -19,6 +19,7 @@ static const struct {
 } COMMANDS[] = {
     {"query", cli_query},
     {"import", cli_import},
+    {"mcp", cli_mcp},
 };
 
 int cli_usage(void) {

@@ -1,0 +1,31 @@
+/* The few things that the server needs from the operating system beyond one call. */
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
+
+#include "cli/mcp/server.h"
+
+bool write_all(int file, text bytes) {
+  while (bytes.size) {
+    ssize_t written = write(file, bytes.at, bytes.size);
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.at += written, bytes.size -= (size_t)written;
+  }
+  return true;
+}
+
+const char *own_path(arena *a) {
+  char link[PATH_MAX] = "/proc/self/exe", path[PATH_MAX];
+#ifdef __APPLE__
+  _NSGetExecutablePath(link, &(uint32_t){sizeof link});
+#endif
+  return realpath(link, path) ? arena_copy(a, text_of(path)) : (system_error(a->error, link), NULL);
+}
+
+bool system_error(error *e, const char *what) {
+  return error_refuse(e, "backend_unavailable", NO_OFFSET, "%s: %s", what, strerror(errno));
+}
