@@ -31,7 +31,8 @@ def shop(tmp_path):
         CREATE TABLE orders(id INTEGER PRIMARY KEY, state, placed, total, note, card);
         CREATE TABLE staff(name);
         INSERT INTO orders VALUES ({2**53}, 'paid', '2026-03-11', 5, 'a', 'CANARY'),
-          ({2**53 + 1}, 'paid', '2026-03-12', 5, 'b', 'CANARY'), ({2**53 + 2}, 'open', '2026-03-12', 5, 'c', '');
+          ({2**53 + 1}, 'paid', '2026-03-12', 5, 'b', 'CANARY'),
+          ({2**53 + 2}, 'open', '2026-03-12', 5, 'c', '');
     """)
     db.close()
     return tmp_path / "shop.db"

@@ -160,9 +160,10 @@ static bool write_page(page_query *q, text envelope) {
   text notes = notes_for_page(call, envelope), rows = json_member(envelope, "rows");
   if (failed(&call->error)) return false;
   fitted_rows fitted = {.shown_columns = q->field_count};
-  buffer_string(&call->result, "{\"columns\":");
-  write_one_line(&call->result, q->fields);
-  buffer_string(&call->result, ",\"rows\":");
+  const char *before = "{\"columns\":[";
+  for (json_items names = json_items_of(q->fields); json_next(&names); before = ",")
+    buffer_format(&call->result, "%s%.*s", before, (int)names.value.size, names.value.at);
+  buffer_string(&call->result, "],\"rows\":");
   fit_rows(call, rows, notes.size, &fitted);
   buffer_format(&call->result, ",\"row_count\":%lld", (long long)fitted.count);
   if ((fitted.dropped_rows || text_is(json_member(envelope, "row_count_is_partial"), "true")) &&

@@ -1,20 +1,11 @@
 /* getTrace and getSpan: one thing, for reading. */
 #include "base/number.h"
+#include "catalog/policy.h"
 #include "cli/mcp/server.h"
+#include "tree/source.h"
 
 enum { LONGEST_PIECE = 100000 }; /* which, in hex, is within the default limit on a row */
 
-#define TOTALS_SQL                                                                                 \
-  "SELECT trace_id, project, start_time, latency_ms, num_spans, error_count, "                     \
-  "cumulative_tokens(trace_id, 'prompt') AS prompt_tokens, "                                       \
-  "cumulative_tokens(trace_id, 'completion') AS completion_tokens, "                               \
-  "cumulative_cost(trace_id) AS cost, trace_waterfall(trace_id) AS waterfall "                     \
-  "FROM trace_filter('') WHERE %s = :trace_id"
-#define ERRORS_SQL                                                                                 \
-  "SELECT span_id, substr(name, 1, 200) AS name, substr(exception_type, 1, 200) AS exception, "    \
-  "substr(coalesce(nullif(status_message, ''), exception_message), 1, 400) AS message "            \
-  "FROM span_filter('status_code == \"ERROR\"') WHERE trace_id = :trace_id "                       \
-  "ORDER BY start_time, id LIMIT 20"
 #define SLOWEST_SQL                                                                                \
   "SELECT span_id, substr(name, 1, 200) AS name, self_ms FROM spans_tree(:trace_id) "              \
   "ORDER BY self_ms DESC, id LIMIT 5"
@@ -54,8 +45,32 @@ static void write_list(tool_call *call, const char *name, const char *sql, text 
   buffer_char(&call->result, ']');
 }
 
+static const char *errors_sql(tool_call *call) {
+  connection *c = call->request->connection;
+  bool has_exception = can_read(c, "spans", "events") && can_read(c, "spans", "attributes");
+  return arena_format(
+      &call->memory,
+      "SELECT span_id, substr(name, 1, 200) AS name, substr(%s, 1, 200) AS exception, "
+      "substr(coalesce(nullif(%s, ''), %s), 1, 400) AS message "
+      "FROM span_filter('status_code == \"ERROR\"') WHERE trace_id = :trace_id "
+      "ORDER BY start_time, id LIMIT 20",
+      has_exception ? "exception_type" : "NULL",
+      can_read(c, "spans", "status_message") ? "status_message" : "NULL",
+      has_exception ? "exception_message" : "NULL");
+}
+
+/* It leaves out what a policy often hides, since asking for that would be an error. */
 static bool get_trace(tool_call *call) {
-  const char *sql = arena_format(&call->memory, TOTALS_SQL, key_column(call, GRAIN_TRACE));
+  unsigned allowed = source_allowed_needs(call->request->connection);
+  const char *sql = arena_format(
+      &call->memory,
+      "SELECT trace_id, project, start_time, latency_ms, num_spans, error_count, %s%s"
+      "trace_waterfall(trace_id) AS waterfall FROM trace_filter('') WHERE %s = :trace_id",
+      allowed & NEED_SPENT ? "cumulative_tokens(trace_id, 'prompt') AS prompt_tokens, "
+                             "cumulative_tokens(trace_id, 'completion') AS completion_tokens, "
+                           : "",
+      allowed & NEED_COST ? "round(cumulative_cost(trace_id), 10) AS cost, " : "",
+      key_column(call, GRAIN_TRACE));
   text envelope = guarded_query(call, text_of(sql), call->arguments, NO_TEXT);
   text row = only_row(call, envelope, GRAIN_TRACE);
   json_items cells = json_items_of(row);
@@ -64,7 +79,7 @@ static bool get_trace(tool_call *call) {
       arena_format(&call->memory, "{\"trace_id\":%.*s}", (int)cells.value.size, cells.value.at));
   buffer_string(&call->result, "{" UNTRUSTED ",");
   write_members(&call->result, envelope, row);
-  write_list(call, "errors", ERRORS_SQL, params);
+  write_list(call, "errors", errors_sql(call), params);
   write_list(call, "slowest", SLOWEST_SQL, params);
   buffer_char(&call->result, '}');
   return !failed(&call->error);
