@@ -225,3 +225,17 @@ def test_printed_set_ups(fixture_path):
     assert [entry["command"], *entry["args"]] == command
     entry = toml.loads(printed("codex", "--http", "8000"))["mcp_servers"]["sqlite-spans"]
     assert entry["bearer_token_env_var"] == "SQLITE_SPANS_TOKEN"
+
+
+def test_the_examples_in_the_manual(pristine_fixture, tmp_path):
+    def block(language):
+        return (ROOT / "docs" / "mcp.md").read_text().split(f"```{language}\n")[1].split("```")[0]
+
+    with Stdio(pristine_fixture) as client:
+        assert len(client.lua(block("lua"))) == 3
+    db = sqlite3.connect(tmp_path / "shop.db")
+    db.execute("CREATE TABLE orders AS SELECT 1 id, 2 total, 'paid' state, datetime() placed, '' card_number")
+    db.close()
+    config = write_config(tmp_path, **json.loads(block("json")))
+    with Stdio(tmp_path / "shop.db", "--config", config) as client:
+        assert client.call("ordersSince", state="paid")["rows"] == [[1, 2]]

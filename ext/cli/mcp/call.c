@@ -1,6 +1,7 @@
 /* One call of a tool, from a client or from a script. */
 #include "base/number.h"
 #include "base/timestamp.h"
+#include "base/unicode.h"
 #include "cli/mcp/server.h"
 
 void call_begin(tool_call *call, request *r, const tool *t, const tool_call *caller) {
@@ -47,6 +48,8 @@ text string_in_arena(arena *a, text json) {
 }
 
 const char *json_fault(text document, size_t *place) {
+  *place = 0;
+  if (!unicode_is_valid(document)) return "what follows is not all UTF-8";
   if (json_is_valid(document)) return NULL;
   const char *fault, *cause;
   const char *end = json_validate(document.at, document.at + document.size, &fault, &cause);

@@ -220,7 +220,7 @@ static bool read_settings(loader *l, text json) {
 }
 
 static bool check_syntax(loader *l, text json) {
-  size_t place = 0;
+  size_t place;
   const char *cause = json_fault(json, &place);
   int line = 1;
   for (size_t i = 0; i < place; i++) line += json.at[i] == '\n';

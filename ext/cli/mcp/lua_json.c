@@ -186,6 +186,8 @@ void script_open_json(lua_State *lua) {
       {"encode", encode}, {"decode", decode}, {"object", mark_object}, {0}};
   static const luaL_Reg OF_NULL[] = {{"__tostring", spell_null}, {0}};
   luaL_newmetatable(lua, OBJECT_MARK);
+  lua_pushliteral(lua, OBJECT_MARK);
+  lua_setfield(lua, -2, "__metatable"); /* which keeps a script from changing it */
   luaL_newlib(lua, FUNCTIONS);
   lua_pushlightuserdata(lua, NULL);
   luaL_newlib(lua, OF_NULL);

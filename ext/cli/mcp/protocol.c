@@ -179,11 +179,10 @@ static void answer_call(request *r, tool_call *call) {
 }
 
 static bool queue_call(request *r, text name, text arguments) {
-  int status = r->is_modern ? 400 : 200;
   r->tool = server_tool(r->server, name);
   r->arguments = json_type_of(arguments) <= JSON_NULL ? TEXT("{}") : arguments;
   if (!name.at || json_type_of(r->arguments) != JSON_OBJECT)
-    return message_refuse(r, status, RPC_BAD_PARAMS,
+    return message_refuse(r, 200, RPC_BAD_PARAMS,
                           "tools/call needs a name, and its arguments as an object"),
            false;
   bool is_offered = r->tool && !r->tool->is_off;
@@ -194,7 +193,7 @@ static bool queue_call(request *r, text name, text arguments) {
                                 : error_refuse(&refused.error, "unknown_tool", NO_OFFSET,
                                                "there is no tool %.128s", name.at);
   if (!is_admitted) answer_call(r, &refused); /* which also writes the audit line */
-  if (!is_offered) message_refuse(r, status, RPC_BAD_PARAMS, "%s", refused.error.message);
+  if (!is_offered) message_refuse(r, 200, RPC_BAD_PARAMS, "%s", refused.error.message);
   call_end(&refused);
   return is_admitted;
 }
@@ -233,8 +232,6 @@ static bool dispatch(request *r, arena *a, text method, text params) {
 
 static bool check_json(request *r, text bytes) {
   size_t place;
-  if (!unicode_is_valid(bytes))
-    return message_refuse(r, 400, RPC_PARSE_ERROR, "the message is not UTF-8"), false;
   const char *cause = json_fault(bytes, &place);
   if (cause)
     message_refuse(r, 400, RPC_PARSE_ERROR, "the message is not JSON, at byte %lld: %s",

@@ -103,6 +103,15 @@ static int print_nothing(lua_State *lua) {
   return 0;
 }
 
+/* A finalizer would run beyond the timer's reach, and in the middle of a conversion to JSON. */
+static int set_metatable(lua_State *lua) {
+  lua_settop(lua, 2);
+  lua_pushliteral(lua, "__gc");
+  luaL_argcheck(lua, !lua_istable(lua, 2) || lua_rawget(lua, 2) == LUA_TNIL, 2,
+                "__gc is not allowed");
+  return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
+}
+
 static void open_libraries(lua_State *lua) {
   static const luaL_Reg LIBRARIES[] = {{LUA_GNAME, luaopen_base},
                                        {LUA_STRLIBNAME, luaopen_string},
@@ -120,6 +129,9 @@ static void open_libraries(lua_State *lua) {
     lua_pushnil(lua);
     lua_setfield(lua, -2, REMOVED[i][1]);
   }
+  lua_getglobal(lua, "setmetatable");
+  lua_pushcclosure(lua, set_metatable, 1);
+  lua_setglobal(lua, "setmetatable");
   lua_register(lua, "print", print_nothing);
   lua_register(lua, "call_tool", call_tool);
   script_open_json(lua);

@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include "base/timestamp.h"
-#include "base/unicode.h"
 
 enum { MS_BETWEEN_CHECKS = 20, DEEPEST_SCRIPT = 4 };
 
@@ -90,8 +89,7 @@ static bool receive_frame(child *c, frame_kind *kind, text *payload) {
   *kind = (frame_kind)header[0];
   *payload = (text){c->frame.at, size};
   if (!transfer(c, POLLIN, c->frame.at, size)) return false;
-  return (*kind != FRAME_CALL && *kind != FRAME_VALUE) ||
-         (json_is_valid(*payload) && unicode_is_valid(*payload)) ||
+  return (*kind != FRAME_CALL && *kind != FRAME_VALUE) || !json_fault(*payload, &size) ||
          error_set(&c->call->error, SQLITE_ERROR, "the script's process sent broken JSON");
 }
 
