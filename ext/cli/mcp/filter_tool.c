@@ -1,10 +1,13 @@
 /* filterSpans, and declared tools that are one filter: pages of rows, newest first. */
 #include "base/number.h"
 #include "base/timestamp.h"
+#include "catalog/policy.h"
 #include "cli/mcp/server.h"
 
 /* Bytes of a cell that leave SQLite, so that one huge span cannot fail a whole page. */
 enum { LONGEST_CELL = 32000, MOST_FIELDS = 50 };
+
+#define NEWEST_FIRST " ORDER BY start_time DESC, id DESC"
 
 static const char *const USUAL_FIELDS[GRAIN_COUNT] = {
     "[\"span_id\",\"trace_id\",\"name\",\"span_kind\",\"status_code\",\"start_time\","
@@ -68,7 +71,7 @@ static bool select_fields(page_query *q) {
 }
 
 /* A cursor is the last row's start and row id, so a writer cannot shift later pages. */
-static bool continue_from(page_query *q, text cursor) {
+static bool bind_cursor(page_query *q, text cursor) {
   const char *dot = memchr(cursor.at, '.', cursor.size);
   size_t first = dot ? (size_t)(dot - cursor.at) : 0;
   int64_t micros, id;
@@ -81,7 +84,6 @@ static bool continue_from(page_query *q, text cursor) {
   char start[TIMESTAMP_SIZE + 1];
   timestamp_format(micros, start);
   buffer_format(&q->params, ",\"_start\":\"%sZ\",\"_id\":%lld", start, (long long)id);
-  buffer_string(&q->sql, " AND start_time <= :_start AND (start_time < :_start OR id < :_id)");
   return true;
 }
 
@@ -101,18 +103,37 @@ static bool write_cursor(page_query *q, text last_row) {
   return true;
 }
 
-static bool build_query(page_query *q, text filter) {
+/* Only plain comparisons, and no OR, so that the table takes over the order and the limit. */
+static void select_ids(page_query *q, const char *past_cursor) {
   tool_call *call = q->call;
-  write_member(&q->params, "{\"_filter\":", filter);
-  if (!select_fields(q)) return false;
-  buffer_format(&q->sql, "start_time, id FROM %s(:_filter%s) WHERE 1", GRAINS[q->grain].function,
+  const char *tests[] = {call_argument(call, "since").at ? "start_time >= :since" : NULL,
+                         call_argument(call, "until").at ? "start_time < :until" : NULL,
+                         past_cursor};
+  int64_t limit = call_integer(call, "limit", INT32_MAX);
+  int64_t most = call->request->connection->policy->limits.max_rows;
+  buffer_format(&q->sql, "SELECT id FROM (SELECT id FROM %s(:_filter%s)", GRAINS[q->grain].function,
                 call_argument(call, "project").at ? ", :project" : "");
-  if (call_argument(call, "since").at) buffer_string(&q->sql, " AND start_time >= :since");
-  if (call_argument(call, "until").at) buffer_string(&q->sql, " AND start_time < :until");
-  text cursor = call_text(call, "cursor");
-  if (cursor.size && !continue_from(q, cursor)) return false;
-  buffer_string(&q->sql, " ORDER BY start_time DESC, id DESC");
-  buffer_format(&q->params, ",%s", call->arguments.at + 1);
+  for (size_t i = 0, written = 0; i < COUNT_OF(tests); i++)
+    if (tests[i]) buffer_format(&q->sql, " %s %s", written++ ? "AND" : "WHERE", tests[i]);
+  buffer_format(&q->sql, NEWEST_FIRST " LIMIT %lld)",
+                (long long)(limit < 1      ? 1
+                            : limit > most ? most
+                                           : limit) +
+                    1);
+}
+
+static bool build_query(page_query *q, text filter) {
+  text cursor = call_text(q->call, "cursor");
+  write_member(&q->params, "{\"_filter\":", filter);
+  if (!select_fields(q) || (cursor.size && !bind_cursor(q, cursor))) return false;
+  buffer_format(&q->params, ",%s", q->call->arguments.at + 1);
+  buffer_format(&q->sql, "start_time, id FROM %s('') WHERE id IN (", GRAINS[q->grain].function);
+  if (cursor.size) {
+    select_ids(q, "start_time = :_start AND id < :_id");
+    buffer_string(&q->sql, " UNION ALL ");
+  }
+  select_ids(q, cursor.size ? "start_time < :_start" : NULL);
+  buffer_string(&q->sql, ")" NEWEST_FIRST);
   return true;
 }
 
@@ -158,6 +179,8 @@ static const char *note_empty_path(page_query *q, text rows) {
 static bool write_page(page_query *q, text envelope) {
   tool_call *call = q->call;
   text notes = notes_for_page(call, envelope), rows = json_member(envelope, "rows");
+  if (text_is(text_of(call->error.code), "result_value_too_large"))
+    error_hint(&call->error, "ask for fewer long fields, and read those with getSpan");
   if (failed(&call->error)) return false;
   fitted_rows fitted = {.shown_columns = q->field_count};
   const char *before = "{\"columns\":[";
