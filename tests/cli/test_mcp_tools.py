@@ -115,7 +115,7 @@ def test_text_is_marked_as_untrusted(client):
 
 
 def test_a_reply_is_small_unless_more_is_asked_for(client, shared_db):
-    sql = "SELECT * FROM spans, (VALUES (1), (2), (3))"
+    sql = "SELECT * FROM spans, (VALUES (1), (2), (3)) ORDER BY id, column1"
     result = client.result("executeSql", sql=sql)
     reply = result["structuredContent"]
     assert len(result["content"][0]["text"].encode()) <= 40000
@@ -192,17 +192,21 @@ def test_since_until_and_project(db, fixture_path):
 
 
 def test_get_trace_and_get_span_agree_with_sql(client, shared_db):
+    def select(sql, id):
+        """In the server's own SQLite, since versions round a printed figure differently."""
+        return client.rows(sql, params={"id": id}, max_bytes=10**6)
+
     for row, trace_id in shared_db.execute("SELECT id, trace_id FROM traces").fetchall():
         trace = client.call("getTrace", trace_id=trace_id)
         errors = column(
             shared_db, "SELECT span_id FROM spans WHERE trace_rowid = ? AND status_code = 'ERROR'", row
         )
         assert trace == client.call("getTrace", trace_id=row)
-        assert trace["waterfall"] == one(shared_db, "SELECT trace_waterfall(?)", trace_id)
+        assert [[trace["waterfall"]]] == select("SELECT trace_waterfall(:id)", trace_id)
         assert trace["prompt_tokens"] == one(shared_db, "SELECT cumulative_tokens(?, 'prompt')", trace_id)
         assert sorted(error["span_id"] for error in trace["errors"]) == sorted(errors)
         for span in trace["slowest"][:1]:
-            text = one(shared_db, "SELECT span_text(?)", span["span_id"])
+            [[text]] = select("SELECT span_text(:id)", span["span_id"])
             assert client.call("getSpan", span_id=span["span_id"])["text"] == text.encode()[:10000].decode(
                 errors="ignore"
             )
