@@ -171,6 +171,7 @@ const known_function KNOWN_FUNCTIONS[] = {
     {"span_text", FUNCTION_VOLATILE, 0},
     {"trace_waterfall", FUNCTION_VOLATILE, 0},
     {"spans_trace_user", FUNCTION_VOLATILE, 0},
+    {"spans_time", FUNCTION_SHORT | FUNCTION_VOLATILE, 0},
     {"spans_version", FUNCTION_SHORT, 0},
     {"spans_latency_ms", FUNCTION_SHORT, 0},
     {"spans_seconds", FUNCTION_SHORT, 0},

@@ -35,6 +35,23 @@ static void seconds_function(sqlite3_context *context, int count, sqlite3_value 
   result_difference(context, arguments[0], arguments[1], 1e6);
 }
 
+/* spans_time(x): the stored spelling of a timestamp, of "now", or of an age such as "-24h" */
+static void time_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  value v;
+  int64_t micros;
+  char spelling[TIMESTAMP_SIZE + 1];
+  if (!value_of_argument(arguments[0], &v)) return sqlite3_result_error_nomem(context);
+  if (v.type == VALUE_NULL) return;
+  if (v.type == VALUE_TEXT ? !timestamp_parse_relative(v.bytes, &micros)
+                           : !time_of_value(v, &micros, NULL))
+    return sqlite3_result_error(
+        context, "not a time: write 2026-03-12, 2026-03-12T10:30Z, now, or an age such as -24h",
+        -1);
+  timestamp_format(micros, spelling);
+  sqlite3_result_text(context, spelling, TIMESTAMP_SIZE, SQLITE_TRANSIENT);
+}
+
 /* spans_instant(x): the stored spelling of any timestamp; anything else, unchanged */
 static void instant_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   (void)count;
@@ -91,6 +108,7 @@ const registration QUERY_REGISTRATIONS[] = {
     {"spans_latency_ms", 2, 2, PURE_FUNCTION, latency_function, NULL},
     {"spans_seconds", 2, 2, PURE_FUNCTION, seconds_function, NULL},
     {"spans_instant", 1, 1, PURE_FUNCTION, instant_function, NULL},
+    {"spans_time", 1, 1, SQLITE_INNOCUOUS, time_function, NULL},
     {"spans_node_id", 2, 2, PURE_FUNCTION, node_id_function, NULL},
     {"spans_node_rowid", 2, 2, PURE_FUNCTION, node_rowid_function, NULL},
     {0}};
