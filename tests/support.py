@@ -23,6 +23,12 @@ def connect(path=":memory:", **options):
     return db
 
 
+def guard(db, policy=None):
+    quoted = json.dumps(policy or {}).replace("'", "''")
+    db.execute(f"CREATE VIRTUAL TABLE temp.guard USING spans_guard('{quoted}')")
+    return db
+
+
 def create_tables(db):
     db.executescript("BEGIN;" + (DATA / "schema.sql").read_text() + "COMMIT;")
 

@@ -192,6 +192,8 @@ const policy_table *policy_table_named(const policy *p, const char *table) {
 }
 
 bool policy_allows_table(const policy *p, const char *table) {
+  /* The column index holds copies of columns that may be hidden. */
+  if (sqlite3_strnicmp(table, INDEX_PREFIX, sizeof INDEX_PREFIX - 1) == 0) return false;
   for (; p->outer; p = p->outer)
     if (p->lists_tables && !own_entry(p, table)) return false;
   return p->lists_tables ? own_entry(p, table) != NULL

@@ -3,6 +3,7 @@
 #define GUARD_INTERNAL_H
 
 #include "guard/guard.h"
+#include "guard/watchdog.h"
 
 /* access.c: the rules that the sandbox and the profile both enforce. Gives SQLITE_OK, SQLITE_IGNORE
  * or SQLITE_DENY for an authorizer's arguments. `for_host` adds what a host needs to keep working.
@@ -27,6 +28,7 @@ typedef struct {
   } copied;
 
   int64_t deadline, next_check;
+  watchdog watchdog;
   sqlite3_int64 memory_ceiling; /* 0 for none */
   size_t counted_bytes;
   int longest_value;

@@ -23,6 +23,9 @@ typedef struct {
   void *chained_state;
   timed_statement running[MOST_TIMED]; /* oldest first */
   int running_count;
+  watchdog watchdog;
+  const sqlite3_stmt *refused; /* by vetting, if nothing was prepared or started since */
+  bool was_asked;
 } profile;
 
 static profile *profile_of(connection *c) {
@@ -30,7 +33,9 @@ static profile *profile_of(connection *c) {
 }
 
 static void release(void *state) {
-  arena_free(&((profile *)state)->memory);
+  profile *p = state;
+  watchdog_end(&p->watchdog);
+  arena_free(&p->memory);
 }
 
 bool profile_owns_table(connection *c, const char *database, const char *table) {
@@ -39,10 +44,27 @@ bool profile_owns_table(connection *c, const char *database, const char *table) 
          (database ? same_name(database, "temp") : !schema_peek(c, table));
 }
 
+/* A statement that finds the schema changed is prepared and started again within the same step.
+ * SQLite then forgets the interrupt and skips the trace hook, so it is the preparing that must
+ * fail. An error of any other kind on the connection shows that the step has returned to the host.
+ */
+static bool retries_refused(connection *c, profile *p) {
+  const sqlite3_stmt *refused = p->refused;
+  if (!refused) return false;
+  p->refused = NULL;
+  int last = sqlite3_errcode(c->db) & 0xFF;
+  if (last == SQLITE_INTERRUPT || last == SQLITE_ERROR) return false;
+  sqlite3_stmt *open = NULL;
+  while ((open = sqlite3_next_stmt(c->db, open)) && open != refused) continue;
+  return open != NULL;
+}
+
 static int authorize(void *state, int action, const char *first, const char *second,
                      const char *database, const char *context) {
   connection *c = state;
-  const profile *p = profile_of(c);
+  profile *p = profile_of(c);
+  p->was_asked = true;
+  if (retries_refused(c, p)) return SQLITE_DENY;
   bool is_own = action == SQLITE_READ && profile_owns_table(c, database, first);
   int verdict =
       is_own ? SQLITE_OK : access_decide(c, true, action, first, second, database, context);
@@ -60,17 +82,24 @@ static void stop_timing(profile *p, const sqlite3_stmt *statement) {
   }
 }
 
+static void watch_newest(connection *c, profile *p) {
+  watchdog_set(&p->watchdog, p->running_count ? c->db : NULL,
+               p->running_count ? p->running[p->running_count - 1].deadline : 0);
+}
+
 static int on_trace(unsigned event, void *state, void *statement, void *detail) {
   connection *c = state;
   profile *p = profile_of(c);
-  if (event == SQLITE_TRACE_PROFILE) return stop_timing(p, statement), 0;
+  if (event == SQLITE_TRACE_PROFILE) return stop_timing(p, statement), watch_newest(c, p), 0;
   /* For a statement that runs inside another, SQLite passes a copy of the text. */
   if (c->author != AUTHOR_CALLER || detail != sqlite3_sql(statement)) return 0;
   stop_timing(p, statement);
   if (p->running_count == MOST_TIMED) stop_timing(p, p->running[0].statement);
   p->running[p->running_count++] =
       (timed_statement){statement, monotonic_micros() + c->policy->limits.timeout_ms * 1000, false};
-  if (!vet_statement(c, detail)) sqlite3_interrupt(c->db);
+  watch_newest(c, p);
+  p->refused = vet_statement(c, detail) ? NULL : statement;
+  if (p->refused) sqlite3_interrupt(c->db);
   return 0;
 }
 
@@ -86,11 +115,28 @@ void profile_allow_reply(connection *c) {
   if (!newest || newest->has_grace) return;
   newest->deadline += REPLY_GRACE_MICROS;
   newest->has_grace = true;
+  watch_newest(c, p);
 }
 
+/* Setting an authorizer makes every statement prepare again, so one that is in place is left. */
 static void set_hooks(connection *c) {
-  sqlite3_set_authorizer(c->db, authorize, c);
+  profile *p = profile_of(c);
+  sqlite3_stmt *probe;
+  error ignored;
+  error_clear(&ignored);
+  p->was_asked = false;
+  connection_prepare_trusted(c, "SELECT 1", &probe, &ignored);
+  sqlite3_finalize(probe);
+  if (!p->was_asked) sqlite3_set_authorizer(c->db, authorize, c);
   sqlite3_trace_v2(c->db, SQLITE_TRACE_STMT | SQLITE_TRACE_PROFILE, on_trace, c);
+}
+
+static bool has_hooks(void) {
+#ifdef SQLITE_CORE
+  return true;
+#else
+  return sqlite3_api->set_authorizer && sqlite3_api->trace_v2;
+#endif
 }
 
 bool profile_install(connection *c, text policy_json, authorizer chained, void *chained_state,
@@ -98,6 +144,8 @@ bool profile_install(connection *c, text policy_json, authorizer chained, void *
   if (c->policy)
     return error_set(e, SQLITE_AUTH,
                      "this connection is guarded already, and that cannot be changed");
+  if (!has_hooks())
+    return error_set(e, SQLITE_ERROR, "this SQLite was built without an authorizer or tracing");
   profile *p = connection_state(c, SLOT_PROFILE, sizeof *p, release);
   if (!p) return error_no_memory(e);
   release(p);
@@ -108,12 +156,12 @@ bool profile_install(connection *c, text policy_json, authorizer chained, void *
    */
   if (!rules ||
       !(p->policy_json = arena_copy(&p->memory, policy_json.at ? policy_json : TEXT("{}"))) ||
-      !schema_refresh(c, e) || !policy_bind(c, rules, e) ||
+      !schema_refresh(c, e) || !policy_bind(c, rules, e) || !watchdog_start(&p->watchdog, e) ||
       !connection_read_integer(c, "PRAGMA query_only = ON", &ignored, e))
     return false;
   c->policy = rules;
   set_hooks(c);
-  sqlite3_progress_handler(c->db, OPCODES_PER_CHECK, on_progress, c);
+  progress_watch(c->db, OPCODES_PER_CHECK, on_progress, c);
   if (sqlite3_limit(c->db, SQLITE_LIMIT_LENGTH, -1) > LONGEST_VALUE)
     sqlite3_limit(c->db, SQLITE_LIMIT_LENGTH, LONGEST_VALUE);
   return true;

@@ -72,8 +72,11 @@ static int close_cursor(sqlite3_vtab_cursor *cursor) {
 static int filter(sqlite3_vtab_cursor *cursor, int plan, const char *detail, int count,
                   sqlite3_value **arguments) {
   (void)plan, (void)detail, (void)count, (void)arguments;
-  ((profile_cursor *)cursor)->is_done = !profile_policy_text(cursor_connection(cursor));
-  return SQLITE_OK;
+  connection *c = cursor_connection(cursor);
+  ((profile_cursor *)cursor)->is_done = !profile_policy_text(c);
+  error e;
+  error_clear(&e);
+  return schema_refresh(c, &e) ? SQLITE_OK : e.rc;
 }
 
 static int next(sqlite3_vtab_cursor *cursor) {

@@ -66,12 +66,16 @@ static int authorize(void *state, int action, const char *first, const char *sec
 }
 
 static void release(void *state) {
-  intern_free(&((sandbox *)state)->host_allowed);
+  sandbox *box = state;
+  watchdog_end(&box->watchdog);
+  intern_free(&box->host_allowed);
 }
 
 static bool begin_reading(sandbox *box, error *e) {
   connection *c = box->inside;
-  sqlite3_progress_handler(c->db, USUAL_OPCODES, on_progress, box);
+  if (!watchdog_start(&box->watchdog, e)) return false;
+  watchdog_set(&box->watchdog, c->db, box->deadline);
+  progress_watch(c->db, USUAL_OPCODES, on_progress, box);
   sqlite3_busy_handler(c->db, on_busy, box);
   sqlite3_limit(c->db, SQLITE_LIMIT_LENGTH, box->longest_value = ANY_LENGTH);
   /* This also expires any statement that was kept, so each is authorized anew for this call. */
@@ -108,13 +112,14 @@ sandbox *sandbox_enter(connection *host, int64_t timeout_ms, error *e) {
 void sandbox_set_budget(sandbox *box, query_budget budget) {
   sqlite3_limit(box->inside->db, SQLITE_LIMIT_LENGTH, box->longest_value = budget.longest_value);
   if (!budget.builds_values) return;
-  sqlite3_progress_handler(box->inside->db, COSTLY_OPCODES, on_progress, box);
+  progress_watch(box->inside->db, COSTLY_OPCODES, on_progress, box);
   /* A second line of defence, for what piles up in sorts. The count is the whole process's, so only
    * statements that can build values are held to it. */
   box->memory_ceiling = sqlite3_memory_used() + MOST_GROWTH;
 }
 
 void sandbox_leave(sandbox *box) {
+  watchdog_set(&box->watchdog, NULL, 0);
   sqlite3_finalize(box->transaction);
   box->transaction = NULL;
   box->inside->policy = NULL;

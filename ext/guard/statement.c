@@ -106,8 +106,10 @@ static void explain_failure(error *e, int longest_value) {
 }
 
 bool guarded_classify(guarded *g) {
-  const sandbox *box = g->inside ? sandbox_of(g->inside) : NULL;
+  sandbox *box = g->inside ? sandbox_of(g->inside) : NULL;
   error *e = &g->error;
+  /* The watchdog interrupts without saying why. */
+  if (box && e->rc == SQLITE_INTERRUPT) sandbox_must_stop(box);
   if (box && box->stopped)
     explain_stop(g, box);
   else if (box && !e->code && e->rc != SQLITE_NOMEM && failed(&box->denial))
