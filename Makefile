@@ -16,8 +16,11 @@ WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla $(WERROR)
 SOURCE_FLAGS = -std=c11 -D_GNU_SOURCE -Iext -Iinclude -isystem $(BUILD)/generated \
   $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES)))
 COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -fPIC -fvisibility=hidden
-LIBRARY_LIBS = $(shell pkg-config --libs $(LIBRARY_PACKAGES)) -lm
-STATIC_LIBS = $(BUILD)/libsqlite_spans.a $(LIBRARY_LIBS) $(shell pkg-config --libs sqlite3) -pthread
+LIBRARY_LIBS = $(shell pkg-config --libs $(LIBRARY_PACKAGES)) -lm -pthread
+STATIC_LIBS = $(BUILD)/libsqlite_spans.a $(LIBRARY_LIBS) $(shell pkg-config --libs sqlite3)
+IS_MACOS = $(filter Darwin,$(shell uname -s))
+ONLY_PUBLIC_NAMES = $(if $(IS_MACOS),-Xlinker -exported_symbol -Xlinker '_sqlite3_spans_*',-Xlinker --exclude-libs=ALL)
+LINK_LOADABLE = $(CC) $(CFLAGS) $(LDFLAGS) -shared $(ONLY_PUBLIC_NAMES) $^ $(LIBRARY_LIBS) -o $@
 
 PROGRAM_SOURCES := $(wildcard ext/cli/*.c ext/cli/*/*.c)
 LIBRARY_SOURCES := $(filter-out ext/cli/% ext/bindings/%,$(wildcard ext/*.c ext/*/*.c ext/*/*/*.c))
@@ -49,7 +52,21 @@ $(BUILD)/static/%.o: %.c | $(FIRST) $(GENERATED_HEADERS)
 
 $(BUILD)/spans.so: $(LOADABLE_OBJECTS)
 	@echo "  LD  $@"
-	@$(CC) $(CFLAGS) $(LDFLAGS) -shared $^ $(LIBRARY_LIBS) -o $@
+	@$(LINK_LOADABLE)
+
+# For the wheel, which carries the libraries that this needs beside it.
+$(BUILD)/wheel/spans.so: $(LOADABLE_OBJECTS)
+	@mkdir -p $(@D)
+	@$(LINK_LOADABLE) $(if $(IS_MACOS),,-s -Xlinker -rpath -Xlinker '$$ORIGIN')
+
+# For other people's programs: one object in which only the public names are global, so that ours
+# cannot clash with theirs. The linker of macOS makes hidden names local by itself.
+$(BUILD)/public/libsqlite_spans.a: $(STATIC_OBJECTS)
+	@mkdir -p $(@D)
+	@$(CC) -r -nostdlib $^ -o $(@D)/sqlite_spans.o
+	@$(if $(IS_MACOS),,objcopy --localize-hidden $(@D)/sqlite_spans.o)
+	@rm -f $@
+	@$(AR) qcs $@ $(@D)/sqlite_spans.o
 
 $(BUILD)/libsqlite_spans.a: $(STATIC_OBJECTS)
 	@rm -f $@

@@ -1,0 +1,33 @@
+/* Links sqlite-spans into a C program: `embed DB SQL` prints the JSON reply of guarded SQL. The
+ * program keeps a rule of its own beside the policy: nobody reads what the spans cost. */
+#include <sqlite_spans.h>
+#include <stdio.h>
+#include <string.h>
+
+static int deny_costs(void *state, int action, const char *table, const char *column,
+                      const char *database, const char *view) {
+  (void)state, (void)column, (void)database, (void)view;
+  return action == SQLITE_READ && strcmp(table, "span_costs") == 0 ? SQLITE_DENY : SQLITE_OK;
+}
+
+int main(int count, char **arguments) {
+  if (count != 3) {
+    fputs("usage: embed DB SQL\n", stderr);
+    return 2;
+  }
+  sqlite3 *db;
+  char *error = NULL, *reply = NULL;
+  int rc = sqlite3_open_v2(arguments[1], &db, SQLITE_OPEN_READONLY, NULL);
+  if (rc == SQLITE_OK) rc = sqlite3_spans_init(db, &error, NULL);
+  if (rc == SQLITE_OK)
+    rc = sqlite3_spans_guard(db, "{\"limits\": {\"timeout_ms\": 5000}}", deny_costs, NULL, &error);
+  if (rc == SQLITE_OK) rc = sqlite3_spans_query(db, arguments[2], NULL, NULL, &reply);
+  if (rc == SQLITE_OK)
+    puts(reply);
+  else
+    fprintf(stderr, "embed: %s\n", error ? error : sqlite3_errmsg(db));
+  sqlite3_free(reply);
+  sqlite3_free(error);
+  sqlite3_close(db);
+  return rc != SQLITE_OK;
+}
