@@ -15,7 +15,8 @@ PROGRAM_PACKAGES = sqlite3 zlib lua5.4 libmicrohttpd
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla $(WERROR)
 SOURCE_FLAGS = -std=c11 -D_GNU_SOURCE -Iext -Iinclude -isystem $(BUILD)/generated \
   $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES)))
-COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -fPIC -fvisibility=hidden
+COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -fPIC -fvisibility=hidden \
+  -fno-trapping-math -ffp-contract=off
 LIBRARY_LIBS = $(shell pkg-config --libs $(LIBRARY_PACKAGES)) -lm -pthread
 STATIC_LIBS = $(BUILD)/libsqlite_spans.a $(LIBRARY_LIBS) $(shell pkg-config --libs sqlite3)
 IS_MACOS = $(filter Darwin,$(shell uname -s))

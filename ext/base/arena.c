@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-enum { FIRST_BLOCK = 8 << 10, LARGEST_BLOCK = 1 << 20 };
+enum { FIRST_BLOCK = 8 << 10, LARGEST_BLOCK = 1 << 20, SPARE_ROOM = 256 };
 
 struct arena_block {
   struct arena_block *older;
@@ -14,7 +14,7 @@ void *arena_take(arena *a, size_t size) {
   if (!a->blocks || size > (size_t)(a->end - a->next)) {
     size_t usual = a->blocks ? a->blocks->size * 2 : FIRST_BLOCK;
     if (usual > LARGEST_BLOCK) usual = LARGEST_BLOCK;
-    size_t room = size > usual ? size : usual;
+    size_t room = size > usual ? size + SPARE_ROOM : usual;
     struct arena_block *block = sqlite3_malloc64(sizeof *block + room);
     if (!block) {
       error_no_memory(a->error);
@@ -75,6 +75,13 @@ void *arena_push(arena *a, void *items, int *count, size_t item_size) {
   }
   ++*count;
   return memset(array + used * item_size, 0, item_size);
+}
+
+size_t arena_size(const arena *a) {
+  size_t size = 0;
+  for (const struct arena_block *block = a->blocks; block; block = block->older)
+    size += block->size;
+  return size;
 }
 
 static void free_blocks(struct arena_block *block) {

@@ -28,6 +28,8 @@ text arena_adopt(arena *a, buffer *source);
 void *arena_push(arena *a, void *items, int *count, size_t item_size);
 #define ARENA_PUSH(a, items, count) arena_push(a, &(items), &(count), sizeof *(items))
 
+/* The bytes that it has taken from SQLite. */
+size_t arena_size(const arena *a);
 /* Forgets every allocation, but keeps the newest block for the next job. */
 void arena_reset(arena *a);
 void arena_free(arena *a);

@@ -64,6 +64,11 @@ bool connection_step_trusted(connection *c, sqlite3_stmt *statement, error *e) {
   return step_as(c, AUTHOR_TRUSTED, statement, e);
 }
 
+bool connection_begin_reading(connection *c, sqlite3_stmt **statement, error *e) {
+  return connection_prepare_trusted(c, "PRAGMA main.schema_version", statement, e) &&
+         connection_step_trusted(c, *statement, e);
+}
+
 bool connection_read_integer(connection *c, const char *sql, int64_t *result, error *e) {
   sqlite3_stmt *statement;
   if (connection_prepare_trusted(c, sql, &statement, e) && connection_step_trusted(c, statement, e))

@@ -67,6 +67,8 @@ bool connection_step(connection *c, sqlite3_stmt *statement, error *e);
 /* The same, passing our own guard, for the schema and the column index. */
 bool connection_prepare_trusted(connection *c, const char *sql, sqlite3_stmt **statement, error *e);
 bool connection_step_trusted(connection *c, sqlite3_stmt *statement, error *e);
+/* Holds a read transaction on the main database until the statement is finalized. */
+bool connection_begin_reading(connection *c, sqlite3_stmt **statement, error *e);
 /* The first column of the first row of a trusted statement; unchanged if there is no row. */
 bool connection_read_integer(connection *c, const char *sql, int64_t *result, error *e);
 

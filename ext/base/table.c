@@ -30,6 +30,11 @@ int table_open(size_t size, sqlite3_vtab_cursor **cursor) {
   return *cursor ? SQLITE_OK : SQLITE_NOMEM;
 }
 
+int table_close(sqlite3_vtab_cursor *cursor) {
+  sqlite3_free(cursor);
+  return SQLITE_OK;
+}
+
 int table_claim_arguments(sqlite3_index_info *plan, int first, int count, int *given) {
   int claimed = 0;
   *given = 0;

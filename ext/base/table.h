@@ -17,6 +17,9 @@ int table_disconnect(sqlite3_vtab *table);
 /* The body of an xOpen: `size` zeroed bytes. */
 int table_open(size_t size, sqlite3_vtab_cursor **cursor);
 
+/* The xClose of a cursor that owns nothing. */
+int table_close(sqlite3_vtab_cursor *cursor);
+
 static inline connection *cursor_connection(const sqlite3_vtab_cursor *cursor) {
   return ((function_table *)cursor->pVtab)->connection;
 }

@@ -157,6 +157,10 @@ const schema_table *schema_find(connection *c, const char *name, error *e) {
   return table && (table->column_count || load_columns(c, s, table, e)) ? table : NULL;
 }
 
+bool table_has_collation(const schema_table *table) {
+  return table->sql && type_has(table->sql, "%collate%");
+}
+
 const schema_column *schema_column_named(const schema_table *table, const char *name) {
   for (int i = 0; i < table->column_count; i++)
     if (same_name(table->columns[i].name, name)) return &table->columns[i];

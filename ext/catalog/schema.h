@@ -38,6 +38,8 @@ const schema_table *schema_peek(connection *c, const char *name);
 /* A table, view or allowed table function, with its columns. NULL if there is none, or on an error.
  */
 const schema_table *schema_find(connection *c, const char *name, error *e);
+/* Whether any of its text may compare otherwise than as bytes. */
+bool table_has_collation(const schema_table *table);
 const schema_column *schema_column_named(const schema_table *table, const char *name);
 
 #endif

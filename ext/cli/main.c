@@ -20,6 +20,7 @@ static const struct {
     {"query", cli_query},
     {"import", cli_import},
     {"mcp", cli_mcp},
+    {"index", cli_index},
 };
 
 int cli_usage(void) {

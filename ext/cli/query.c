@@ -165,6 +165,7 @@ static void write_rows(guarded *g, const format *style) {
   output o = {.g = g, .is_terminal = isatty(STDOUT_FILENO)};
   style->begin(&o);
   for (; !failed(&g->error) && guarded_step(g); o.row_count++) {
+    guarded_keep_rows(g);
     for (int i = 0; i < column_count(&o); i++) {
       value cell;
       if (value_of_column(g->statement, i, &cell) || error_no_memory(&g->error))

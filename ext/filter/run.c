@@ -78,7 +78,7 @@ bool filter_prepare_indexed(connection *c, printer *p, query *q, sqlite3_stmt **
   admission job = {.connection = c, .arena = p->arena};
   bool is_answered = sqlite3_txn_state(c->db, "main") != SQLITE_TXN_NONE &&
                      schema_refresh(c, &attempt) && query_resolve(&job, q) &&
-                     index_accelerate(c, p->arena, q);
+                     index_accelerate(c, p->arena, q, INDEX_SURE_GAINS).has_changed_tree;
   admission_free(&job);
   p->arena->error = e;
   if (attempt.rc == SQLITE_NOMEM || attempt.rc == SQLITE_INTERRUPT)

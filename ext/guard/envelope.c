@@ -112,7 +112,10 @@ static bool write_rows(envelope *reply) {
   size_t whole = (size_t)g->policy->limits.response_bytes,
          tail = strlen(g->executed) + ROOM_FOR_NOTES;
   size_t room = whole - (tail < whole / 2 ? tail : whole / 2);
-  while (!reply->is_partial && guarded_step(g)) {
+  for (size_t first = reply->out.size; !reply->is_partial;) {
+    bool has_row = guarded_step(g);
+    if (g->has_restarted) reply->out.size = first, reply->row_count = 0, reply->changed_cells = 0;
+    if (!has_row) break;
     size_t start = reply->out.size;
     if (reply->row_count == reply->row_limit) {
       note_truncation(reply, false);

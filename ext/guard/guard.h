@@ -13,9 +13,11 @@ typedef struct {
   arena memory;
   policy *policy;
   admission job;
+  query *query;
   const select_core *result;
   const char *executed;
   sqlite3_stmt *statement;
+  bool has_restarted; /* in the last step, so any rows before it are void */
 } guarded;
 
 /* Starts the clock, and a read transaction in the sandbox. */
@@ -24,6 +26,8 @@ bool guarded_begin(guarded *g, connection *host, text policy_json);
 bool guarded_prepare(guarded *g, text sql, text params, int64_t most_rows, bool will_run);
 /* True for a row of `statement`. */
 bool guarded_step(guarded *g);
+/* Promises that there will be no restart, for a caller that cannot take rows back. */
+void guarded_keep_rows(guarded *g);
 /* Gives an error of SQLite's its code and its hint. Returns false. */
 bool guarded_classify(guarded *g);
 void guarded_extend_deadline(guarded *g, int64_t micros);

@@ -13,7 +13,7 @@ int access_decide(connection *c, bool for_host, int action, const char *first, c
 /* The schema table or a pragma's table, which a guarded host may read. */
 bool access_is_schema_table(const char *name);
 
-typedef enum { STOP_NONE, STOP_DEADLINE, STOP_MEMORY, STOP_HOST } stop_reason;
+typedef enum { STOP_NONE, STOP_DEADLINE, STOP_MEMORY, STOP_HOST, STOP_TRIAL } stop_reason;
 
 /* A host's private, read-only connection to its own database. */
 typedef struct {
@@ -30,6 +30,8 @@ typedef struct {
   int64_t deadline, next_check;
   watchdog watchdog;
   sqlite3_int64 memory_ceiling; /* 0 for none */
+  int64_t trial_opcodes;        /* that are left; 0 if the statement is not on trial */
+  int opcodes_per_check;
   size_t counted_bytes;
   int longest_value;
   stop_reason stopped;

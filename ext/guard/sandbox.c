@@ -22,7 +22,12 @@ bool sandbox_must_stop(sandbox *box) {
   return box->stopped;
 }
 
-static int on_progress(void *box) {
+static int on_progress(void *state) {
+  sandbox *box = state;
+  if (box->trial_opcodes && (box->trial_opcodes -= box->opcodes_per_check) <= 0) {
+    box->trial_opcodes = 0;
+    if (!box->stopped) box->stopped = STOP_TRIAL;
+  }
   return sandbox_must_stop(box);
 }
 
@@ -75,14 +80,13 @@ static bool begin_reading(sandbox *box, error *e) {
   connection *c = box->inside;
   if (!watchdog_start(&box->watchdog, e)) return false;
   watchdog_set(&box->watchdog, c->db, box->deadline);
-  progress_watch(c->db, USUAL_OPCODES, on_progress, box);
+  progress_watch(c->db, box->opcodes_per_check = USUAL_OPCODES, on_progress, box);
   sqlite3_busy_handler(c->db, on_busy, box);
   sqlite3_limit(c->db, SQLITE_LIMIT_LENGTH, box->longest_value = ANY_LENGTH);
   /* This also expires any statement that was kept, so each is authorized anew for this call. */
   sqlite3_set_authorizer(c->db, authorize, box);
   c->index_used = false;
-  return connection_prepare_trusted(c, "PRAGMA schema_version", &box->transaction, e) &&
-         connection_step_trusted(c, box->transaction, e) && schema_refresh(c, e);
+  return connection_begin_reading(c, &box->transaction, e) && schema_refresh(c, e);
 }
 
 sandbox *sandbox_enter(connection *host, int64_t timeout_ms, error *e) {
@@ -96,7 +100,7 @@ sandbox *sandbox_enter(connection *host, int64_t timeout_ms, error *e) {
   box->host = host;
   box->deadline = now + timeout_ms * 1000;
   box->next_check = now + 250;
-  box->memory_ceiling = 0;
+  box->memory_ceiling = box->trial_opcodes = 0;
   box->counted_bytes = 0;
   box->stopped = STOP_NONE;
   error_clear(&box->host_error);
@@ -112,7 +116,7 @@ sandbox *sandbox_enter(connection *host, int64_t timeout_ms, error *e) {
 void sandbox_set_budget(sandbox *box, query_budget budget) {
   sqlite3_limit(box->inside->db, SQLITE_LIMIT_LENGTH, box->longest_value = budget.longest_value);
   if (!budget.builds_values) return;
-  progress_watch(box->inside->db, COSTLY_OPCODES, on_progress, box);
+  progress_watch(box->inside->db, box->opcodes_per_check = COSTLY_OPCODES, on_progress, box);
   /* A second line of defence, for what piles up in sorts. The count is the whole process's, so only
    * statements that can build values are held to it. */
   box->memory_ceiling = sqlite3_memory_used() + MOST_GROWTH;

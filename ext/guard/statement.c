@@ -4,6 +4,10 @@
 #include "index/index.h"
 #include "sql/parse.h"
 
+/* A statement that a b-tree or an early LIMIT may answer at once runs plainly on trial, and starts
+ * again on the column index only if it spends this much without giving rows. */
+enum { TRIAL_OPCODES = 8000, TRIAL_OPCODES_PER_ROW = 400 };
+
 bool guarded_begin(guarded *g, connection *host, text policy_json) {
   g->host = host;
   g->inside = NULL;
@@ -21,9 +25,17 @@ bool guarded_begin(guarded *g, connection *host, text policy_json) {
   return true;
 }
 
-static bool compile(guarded *g, const char *sql, const printer *p) {
+/* Prints the tree as it now stands, and prepares that in place of any statement before it. */
+static const char *compile(guarded *g) {
+  printer p = {.arena = &g->memory};
+  print_query(&p, g->query);
+  const char *sql = print_finish(&p);
+  sqlite3_finalize(g->statement);
+  g->statement = NULL;
   return sql && connection_prepare_as(g->inside, AUTHOR_CALLER, sql, &g->statement, &g->error) &&
-         print_bind(p, g->statement);
+                 print_bind(&p, g->statement)
+             ? sql
+             : NULL;
 }
 
 static bool admit(guarded *g, query *q, int64_t most_rows) {
@@ -43,24 +55,35 @@ bool guarded_prepare(guarded *g, text sql, text params, int64_t most_rows, bool 
     error_refuse(&g->error, "invalid_argument", NO_OFFSET, "params must be a JSON object");
     return error_hint(&g->error, "pass {\"kind\": \"LLM\"} for the placeholder :kind");
   }
-  query *q = sql_parse(&g->memory, sql);
-  if (!q || !admit(g, q, most_rows)) return guarded_classify(g);
-  printer plain = {.arena = &g->memory}, planned = {.arena = &g->memory};
-  print_query(&plain, q);
-  if (!compile(g, g->executed = print_finish(&plain), &plain)) return guarded_classify(g);
-  /* By now SQLite has found the statement sound and the authorizer has allowed all that it reads.
+  if (!(g->query = sql_parse(&g->memory, sql)) || !admit(g, g->query, most_rows) ||
+      !(g->executed = compile(g)))
+    return guarded_classify(g);
+  if (!will_run) return true;
+  /* By now SQLite has found the statement sound, and the authorizer has allowed all that it reads.
    */
-  if (will_run && index_accelerate(g->inside, &g->memory, q)) {
-    sqlite3_finalize(g->statement);
-    g->statement = NULL;
-    print_query(&planned, q);
-    compile(g, print_finish(&planned), &planned);
-  }
+  index_outcome outcome = index_accelerate(g->inside, &g->memory, g->query, INDEX_SURE_GAINS);
+  if (outcome.has_changed_tree) compile(g);
+  sandbox_of(g->inside)->trial_opcodes = outcome.may_gain_more ? TRIAL_OPCODES : 0;
   return !failed(&g->error) || guarded_classify(g);
 }
 
+void guarded_keep_rows(guarded *g) {
+  sandbox_of(g->inside)->trial_opcodes = 0;
+}
+
 bool guarded_step(guarded *g) {
+  sandbox *box = sandbox_of(g->inside);
   int rc = sqlite3_step(g->statement);
+  g->has_restarted = box->stopped == STOP_TRIAL;
+  if (g->has_restarted) {
+    box->stopped = STOP_NONE;
+    sqlite3_reset(g->statement);
+    if (index_accelerate(g->inside, &g->memory, g->query, INDEX_ANY_GAIN).has_changed_tree)
+      compile(g);
+    if (failed(&g->error)) return guarded_classify(g);
+    rc = sqlite3_step(g->statement);
+  }
+  if (box->trial_opcodes) box->trial_opcodes += TRIAL_OPCODES_PER_ROW;
   return rc == SQLITE_ROW || (!error_check(&g->error, g->inside->db, rc) && guarded_classify(g));
 }
 

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 
 #include "import/job.h"
+#include "index/maintain.h"
 
 enum { STEPS_PER_TICK = 16 };
 
@@ -73,10 +74,15 @@ void map_free(item_map *map) {
   buffer_free(&map->items);
 }
 
-/* Every row is written and the transaction is still open. `job->layout.is_new` tells whether this
- * import created the tables. */
-static void after_last_row(importer *job) {
-  is_in_time(job);
+/* The rows are in by now, and an index that lags behind them is only slower. So a failure here is
+ * the import's only if it took the host's transaction, and the rows, with it. */
+static bool keep_index_fresh(connection *c, error *e) {
+  error outcome;
+  error_clear(&outcome);
+  bool was_in_transaction = !sqlite3_get_autocommit(c->db);
+  index_refresh(c, &(index_options){0}, NULL, &outcome);
+  return !was_in_transaction || !sqlite3_get_autocommit(c->db) ||
+         error_set(e, outcome.rc, "%s", outcome.message);
 }
 
 static void release(importer *job) {
@@ -101,8 +107,11 @@ bool import_close(importer *job) {
     annotations_finish(job);
   }
   for (int i = 0; i < STATEMENT_COUNT; i++) sqlite3_finalize(job->statements[i]);
-  if (!failed(job->error)) after_last_row(job);
+  if (!failed(job->error)) is_in_time(job);
+  connection *c = job->connection;
+  error *e = job->error;
+  bool wants_index = job->layout.is_new || index_may_exist(c);
   bool is_kept = transaction_end(&job->transaction, job->error);
   release(job);
-  return is_kept;
+  return is_kept && (!wants_index || keep_index_fresh(c, e));
 }

@@ -1,24 +1,40 @@
+/* The SQL names of this layer. */
 #include "index/index.h"
-bool index_may_exist(connection *c) {
-  return has_column(c->db, INDEX_PREFIX "state", NULL);
+#include "index/plan.h"
+
+static void result_status(sqlite3_context *context, error *e) {
+  buffer status = {0};
+  if (!failed(e)) index_write_status(sqlite3_user_data(context), &status, e);
+  buffer_result(&status, context);
+  sqlite3_result_subtype(context, JSON_SUBTYPE);
+  if (failed(e)) error_result(e, context);
 }
-bool index_accelerate(connection *c, arena *a, query *q) {
-  (void)c, (void)a, (void)q;
-  return false;
+
+/* spans_index() */
+static void index_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count, (void)arguments;
+  error e = {0};
+  index_refresh(sqlite3_user_data(context), &(index_options){.verifies = true}, NULL, &e);
+  result_status(context, &e);
 }
-bool index_knows_path(connection *c, json_path path) {
-  (void)c, (void)path;
-  return false;
+
+/* spans_index_drop() */
+static void drop_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count, (void)arguments;
+  error e = {0};
+  index_drop(sqlite3_user_data(context), &e);
+  result_status(context, &e);
 }
-bool index_take_census(connection *c, census *paths, error *e) {
-  sqlite3_stmt *rows;
-  connection_prepare(c, "SELECT attributes FROM spans", &rows, e);
-  while (!failed(e) && connection_step(c, rows, e)) census_add(paths, text_of_column(rows, 0));
-  sqlite3_finalize(rows);
-  return paths->failed ? error_no_memory(e) : !failed(e);
+
+/* spans_index_status() */
+static void status_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count, (void)arguments;
+  result_status(context, &(error){0});
 }
-const char *index_advice(connection *c, error *e) {
-  (void)c, (void)e;
-  return NULL;
-}
-const registration INDEX_REGISTRATIONS[] = {{0}};
+
+const registration INDEX_REGISTRATIONS[] = {
+    {"spans_index", 0, 0, SQLITE_DIRECTONLY | GIVES_JSON, index_function, NULL},
+    {"spans_index_drop", 0, 0, SQLITE_DIRECTONLY | GIVES_JSON, drop_function, NULL},
+    {"spans_index_status", 0, 0, GIVES_JSON, status_function, NULL},
+    {.name = VALUES_TABLE, .module = &VALUES_MODULE},
+    {0}};

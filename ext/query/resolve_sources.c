@@ -127,6 +127,7 @@ static bool use_common_table(admission *job, source *from, common_table *cte, co
                         "%s names %d columns, but its SELECT gives %d", cte->name,
                         cte->column_count, first->column_count);
   from->cte = cte;
+  cte->uses++;
   return offer_query_columns(job, from, cte);
 }
 

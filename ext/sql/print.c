@@ -189,6 +189,7 @@ static void print_test(printer *p, const expr *e) {
 }
 
 static void print_column(printer *p, const expr *e) {
+  if (dissolved_definition(e)) return print_operand(p, dissolved_definition(e), BINDS_TIGHTEST);
   const char *qualifier = e->source ? e->source->label : e->qualifier;
   if (qualifier) put_name(p, "", qualifier);
   put_name(p, qualifier ? "." : "", e->source ? column_of(e)->sql_name : e->name);
@@ -219,7 +220,7 @@ static void print_operation(printer *p, const expr *e) {
 }
 
 void print_expr(printer *p, const expr *e) {
-  if (p->intercept && p->intercept(p, e)) return;
+
   switch (e->kind) {
   case EXPR_LITERAL: print_literal(p, e); break;
   case EXPR_PARAMETER:
@@ -299,7 +300,7 @@ static void print_result_column(printer *p, const result_column *column) {
   }
   print_expr(p, e);
   bool is_implied = name && !column->alias && e->kind == EXPR_COLUMN && e->source &&
-                    strcmp(column_of(e)->sql_name, name) == 0;
+                    !e->source->is_dissolved && strcmp(column_of(e)->sql_name, name) == 0;
   if (name && !is_implied) put_name(p, " AS ", name);
 }
 

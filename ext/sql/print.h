@@ -13,8 +13,7 @@ typedef struct printer {
   /* Prints a part of a statement so that it runs alone: aliases and common tables are spelled out.
    */
   bool stands_alone;
-  /* If set, may print a node in its own way, and says whether it did. */
-  bool (*intercept)(struct printer *p, const expr *e);
+
 } printer;
 
 void print_query(printer *p, const query *q);

@@ -169,6 +169,12 @@ expr *definition_of(const expr *column) {
   return q ? q->cores[0]->columns[column->column].value : NULL;
 }
 
+expr *dissolved_definition(const expr *column) {
+  if (column->kind != EXPR_COLUMN || !column->source || !column->source->is_dissolved) return NULL;
+  const query *equivalent = column->source->equivalent;
+  return equivalent ? equivalent->cores[0]->columns[column->column].value : definition_of(column);
+}
+
 static bool names_match(const char *a, const char *b) {
   return a && b ? same_name(a, b) : a == b;
 }

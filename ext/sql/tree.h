@@ -183,7 +183,9 @@ typedef struct {
   const char *sql_name;
   enum { CTE_UNSEEN, CTE_RESOLVING, CTE_RESOLVED } state;
   bool is_recursive;
-  int rank; /* higher than that of any other that it uses */
+  int uses;
+  unsigned planned_at; /* a bit for each eagerness with which the index has looked at it */
+  int rank;            /* higher than that of any other that it uses */
 } common_table;
 
 /* One column that a source offers. */
@@ -220,6 +222,8 @@ struct source {
   const schema_table *table;
   common_table *cte;
   query *equivalent; /* for the column index: a filter table's used columns, from the base tables */
+  bool is_dissolved; /* the index has put its tables in its place, and its columns print as defined
+                      */
   source_column *columns;
   int column_count;
 };
@@ -298,6 +302,8 @@ int64_t ordinal_of(const expr *term);
 query *query_of_source(const source *from);
 /* What the first core of its subquery gives for a resolved column; NULL for any other column. */
 expr *definition_of(const expr *column);
+/* The same, only if its source is dissolved. */
+expr *dissolved_definition(const expr *column);
 /* Whether two trees with no subquery or window spell the same thing. A column that is not resolved
  * yet matches by name. */
 bool expr_equal(expr *a, expr *b);

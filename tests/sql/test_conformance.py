@@ -14,7 +14,7 @@ FILTER_CASES = cases("filters.jsonl")
 TABLES = {"span": "spans", "trace": "traces", "session": "project_sessions"}
 
 
-@pytest.fixture(scope="module", params=["plain"])
+@pytest.fixture(scope="module", params=["plain", "indexed"])
 def source(request, pristine_fixture, tmp_path_factory):
     path = shutil.copyfile(pristine_fixture, tmp_path_factory.mktemp("conformance") / "traces.db")
     db = connect(path)

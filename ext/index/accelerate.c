@@ -1,0 +1,149 @@
+/* Walks a statement, and offers each of its SELECTs to the index. */
+#include "index/plan.h"
+
+enum { PARAMETERS_PER_ATTEMPT = 100000 };
+
+/* A column or path that one of Phoenix's b-trees finds a few rows by. */
+static bool is_narrow_key(expr *e) {
+  e = see_through(e);
+  if (is_call(e, "json_extract") && e->arguments.count == 2 && is_text_constant(argument(e, 1)))
+    return text_is(argument(e, 1)->constant.bytes, "$.\"session\".\"id\"") ||
+           text_is(argument(e, 1)->constant.bytes, "$.\"user\".\"id\"");
+  return e->kind == EXPR_COLUMN && e->source && e->source->table &&
+         !same_name(e->source->table->name, "projects") &&
+         word_in(column_of(e)->name, "id span_id trace_id session_id parent_id trace_rowid "
+                                     "span_rowid project_session_rowid project_session_id");
+}
+
+static bool is_look_up(const block *b, expr *e) {
+  e = see_through(e);
+  if (is_binary(e, OP_OR)) return is_look_up(b, argument(e, 0)) && is_look_up(b, argument(e, 1));
+  if (e->kind == EXPR_IN && e->query) {
+    const select_core *inner = e->query->cores[0];
+    bool is_short = e->query->limit || !inner->from.count || !inner->from.at[0]->table ||
+                    inner->from.at[0]->is_call;
+    return is_narrow_key(argument(e, 0)) &&
+           (is_short || (inner->where && is_look_up(b, inner->where)));
+  }
+  if (e->kind == EXPR_IN || e->kind == EXPR_BETWEEN)
+    return !e->negated && is_narrow_key(argument(e, 0));
+  for (int side = 0; (e->op == OP_EQ || (e->op >= OP_LT && e->op <= OP_GE)) && side < 2; side++)
+    if (is_narrow_key(argument(e, side)) && see_through(argument(e, !side))->kind != EXPR_COLUMN)
+      return true;
+  return false;
+}
+
+static bool is_ordered_by_tree(expr *key) {
+  key = see_through(key);
+  return key->kind == EXPR_COLUMN && key->source &&
+         word_in(column_of(key)->name, "id start_time span_id trace_id trace_rowid");
+}
+
+/* Whether plain SQL is sure to read much of a table. */
+static bool is_sure_gain(const block *b, const select_core *core, const query *q) {
+  for (int i = 0; i < b->conditions.count; i++)
+    if (is_look_up(b, b->conditions.at[i])) return false;
+  bool aggregates = core_aggregates(core, q);
+  expr *first = unaliased(core->columns[0].value);
+  if (aggregates && !core->group.count)
+    return core->column_count > 1 || !is_aggregate(first) || !word_in(first->name, "min max") ||
+           !is_ordered_by_tree(argument(first, 0));
+  if (!q || !q->limit) return q != NULL || aggregates;
+  expr *key = q->order.count ? term_of(core, q->order.at[0].key)
+              : aggregates   ? term_of(core, core->group.at[0])
+                             : NULL;
+  return key && !is_ordered_by_tree(key);
+}
+
+static bool accelerate_core(planner *p, select_core *core, query *q) {
+  block b;
+  bool is_done = false;
+  if (block_open(p, core, &b)) {
+    bool is_grouped = core_aggregates(core, q) || (core->distinct && !core_has_window(core, q));
+    bool is_worthwhile = p->eagerness == INDEX_ANY_GAIN || p->depth || is_sure_gain(&b, core, q);
+    p->has_passed_over |= !is_worthwhile;
+    is_done = is_worthwhile && (is_grouped ? rewrite_grouped : rewrite_selection)(&b, core, q);
+  }
+  block_close(&b, is_done);
+  p->has_changed_tree |= is_done;
+  return recover(p);
+}
+
+typedef struct {
+  walker base;
+  planner *planner;
+} subquery_finder;
+
+static bool visit_subquery(walker *w, expr *e) {
+  planner *p = ((subquery_finder *)w)->planner;
+  if (e->query && !failed(&p->error)) accelerate_query(p, e->query);
+  return !e->query;
+}
+
+static bool visit_sources(planner *p, source_list list) {
+  for (int i = 0; i < list.count; i++) {
+    common_table *cte = list.at[i]->cte;
+    query *inner = cte && cte->planned_at & 1u << p->eagerness ? NULL : query_of_source(list.at[i]);
+    if (cte) cte->planned_at |= inner ? 1u << p->eagerness : 0;
+    if ((inner && !accelerate_query(p, inner)) || !visit_sources(p, list.at[i]->group))
+      return false;
+  }
+  return true;
+}
+
+static bool note_subquery(walker *w, expr *e) {
+  (void)w;
+  return !e->query;
+}
+
+/* SQLite may push a condition of the outer query down into a subquery, or never run it at all. */
+static bool may_spare_subqueries(const select_core *core) {
+  return core->where || core->from.count > 1;
+}
+
+static bool visit_inside(planner *p, select_core *core, const query *q) {
+  if (p->eagerness == INDEX_SURE_GAINS && !p->depth &&
+      (may_spare_subqueries(core) || (q && q->limit && core->from.count))) {
+    walker plain = {.after = note_subquery};
+    p->has_passed_over |= !walk_expr(&plain, core->where);
+    for (int i = 0; i < core->column_count; i++)
+      p->has_passed_over |= !walk_expr(&plain, core->columns[i].value);
+    for (int i = 0; i < core->from.count; i++)
+      p->has_passed_over |= query_of_source(core->from.at[i]) || core->from.at[i]->group.count;
+    return true;
+  }
+  subquery_finder finder = {{.before = visit_subquery}, p};
+  for (int i = 0; i < core->column_count; i++) walk_expr(&finder.base, core->columns[i].value);
+  walk_expr(&finder.base, core->where);
+  walk_expr(&finder.base, core->having);
+  return !failed(&p->error) && visit_sources(p, core->from);
+}
+
+bool accelerate_query(planner *p, query *q) {
+  query *own = q->core_count == 1 ? q : NULL;
+  for (int i = 0; i < q->core_count; i++)
+    if (!accelerate_core(p, q->cores[i], own) || !visit_inside(p, q->cores[i], own)) return false;
+  return true;
+}
+
+index_outcome index_accelerate(connection *c, arena *a, query *q, index_eagerness eagerness) {
+  if (!schema_peek(c, STATE_TABLE)) return (index_outcome){0};
+  error *callers = a->error;
+  planner p = {.connection = c,
+               .tree = a,
+               .eagerness = eagerness,
+               .parameter_count = PARAMETERS_PER_ATTEMPT * (1 + (int)eagerness)};
+  a->error = p.work.error = &p.error;
+  p.store = (index_store){.connection = c, .arena = &p.work};
+  accelerate_query(&p, q);
+  evaluators_free(&p);
+  store_close(&p.store);
+  intern_free(&p.pooled);
+  buffer_free(&p.pool_places);
+  buffer_free(&p.key);
+  arena_free(&p.work);
+  a->error = callers;
+  if (failed(&p.error)) error_set(callers, p.error.rc, "%s", p.error.message);
+  c->index_used |= p.has_changed_tree;
+  return (index_outcome){p.has_changed_tree && !failed(callers), p.has_passed_over};
+}

@@ -1,0 +1,220 @@
+/* Finds the shape of a SELECT, however it is spelled: tables, joined along row ids, under
+ * conditions. */
+#include "index/plan.h"
+
+void *decline(planner *p) {
+  error_set(&p->error, SQLITE_NOTFOUND, "the index cannot answer this");
+  return NULL;
+}
+
+bool recover(planner *p) {
+  if (p->error.rc == SQLITE_NOMEM || p->error.rc == SQLITE_INTERRUPT) return false;
+  error_clear(&p->error);
+  return true;
+}
+
+expr *see_through(expr *e) {
+  for (expr *inner; (inner = dissolved_definition(e = unaliased(e)));) e = inner;
+  return e;
+}
+
+relation *relation_of(const block *b, const expr *column) {
+  for (int i = 0; column->kind == EXPR_COLUMN && i < b->relation_count; i++)
+    if (b->relations[i]->source == column->source) return b->relations[i];
+  return NULL;
+}
+
+bool is_row_id(const expr *e) {
+  return e->kind == EXPR_COLUMN && e->source && e->source->table &&
+         e->column == e->source->table->rowid_column;
+}
+
+typedef struct {
+  walker base;
+  const block *block;
+  unsigned found;
+  source_list outside,
+      inside; /* other sources that are read; that subqueries of the expression have */
+} relation_finder;
+
+static bool note_column(walker *w, expr *e) {
+  relation_finder *finder = (relation_finder *)w;
+  expr *inner = see_through(e);
+  if (inner != e) return walk_expr(w, inner), false;
+  const relation *r = relation_of(finder->block, e);
+  if (r) finder->found |= r->bit;
+  if (!r && e->kind == EXPR_COLUMN && e->source)
+    source_list_add(&finder->block->planner->work, &finder->outside, e->source);
+  return true;
+}
+
+static bool note_source(walker *w, source *from) {
+  relation_finder *finder = (relation_finder *)w;
+  if (from->is_dissolved) return true;
+  return source_list_add(&finder->block->planner->work, &finder->inside, from);
+}
+
+unsigned relations_in(const block *b, expr *e) {
+  relation_finder finder = {.base = {.before = note_column, .on_source = note_source}, .block = b};
+  walk_expr(&finder.base, e);
+  for (int i = 0; i < finder.outside.count; i++) {
+    bool is_inside = false;
+    for (int k = 0; !is_inside && k < finder.inside.count; k++)
+      is_inside = finder.inside.at[k] == finder.outside.at[i] ||
+                  finder.inside.at[k]->label == finder.outside.at[i]->label;
+    if (!is_inside) return finder.found | FOREIGN_RELATION;
+  }
+  return finder.found;
+}
+
+typedef struct {
+  walker base;
+  bool aggregates, has_window;
+} call_finder;
+
+static bool note_call(walker *w, expr *e) {
+  call_finder *finder = (call_finder *)w;
+  finder->aggregates |= is_aggregate(e);
+  finder->has_window |= e->over != NULL;
+  if (e->query && e->arguments.count) walk_expr(w, argument(e, 0));
+  return !e->query;
+}
+
+static call_finder find_calls(const select_core *core, const query *q) {
+  call_finder finder = {.base = {.before = note_call}};
+  for (int i = 0; i < core->column_count; i++) walk_expr(&finder.base, core->columns[i].value);
+  for (int i = 0; i < core->window_count; i++) walk_window(&finder.base, core->windows[i]);
+  for (int i = 0; q && i < q->order.count; i++) walk_expr(&finder.base, q->order.at[i].key);
+  return finder;
+}
+
+bool core_aggregates(const select_core *core, const query *q) {
+  return core->group.count || core->having || find_calls(core, q).aggregates;
+}
+
+bool core_has_window(const select_core *core, const query *q) {
+  return find_calls(core, q).has_window;
+}
+
+static bool add_conditions(block *b, expr *e) {
+  if (!e) return true;
+  e = see_through(e);
+  if (!is_binary(e, OP_AND)) return expr_list_add(&b->planner->work, &b->conditions, e);
+  return add_conditions(b, argument(e, 0)) && add_conditions(b, argument(e, 1));
+}
+
+/* A subquery that only picks rows and computes columns can give way to its own tables. */
+static select_core *dissolvable_core(const source *from) {
+  const query *q = from->equivalent ? from->equivalent : query_of_source(from);
+  if (!q || q->core_count > 1 || q->cte_count || q->order.count || q->limit ||
+      (from->cte && (from->cte->is_recursive || from->cte->uses > 1)))
+    return NULL;
+  select_core *core = q->cores[0];
+  return core->from.count && !core->distinct && !core_aggregates(core, q) &&
+                 !core_has_window(core, q)
+             ? core
+             : NULL;
+}
+
+static bool add_relation(block *b, source *from) {
+  const schema_table *table = from->table;
+  if (!table || table->rowid_column < 0 || table->is_virtual || table->is_view ||
+      b->relation_count == MOST_RELATIONS || table_has_collation(table))
+    return decline(b->planner);
+  relation *r = ARENA_NEW(&b->planner->work, relation);
+  if (!r) return false;
+  r->source = from;
+  r->family = r->bit = 1u << b->relation_count;
+  b->relations[b->relation_count++] = r;
+  return true;
+}
+
+static bool add_sources(block *b, source_list list) {
+  for (int i = 0; i < list.count; i++) {
+    source *from = list.at[i];
+    if (from->join > JOIN_CROSS) return decline(b->planner);
+    select_core *inner = dissolvable_core(from);
+    if (inner && !(from->is_dissolved = source_list_add(&b->planner->work, &b->dissolved, from)))
+      return false;
+    bool ok = inner               ? add_sources(b, inner->from) && add_conditions(b, inner->where)
+              : from->group.count ? add_sources(b, from->group)
+                                  : add_relation(b, from);
+    if (!ok) return false;
+  }
+  for (int i = 0; i < list.count; i++)
+    if (!add_conditions(b, list.at[i]->on)) return false;
+  return true;
+}
+
+/* Takes `key = id` as the join that makes the id's relation belong to the key's. */
+static bool take_join(block *b, expr *key, const expr *id) {
+  relation *owner = relation_of(b, key), *owned = relation_of(b, id);
+  if (!owner || !owned || !is_row_id(id) || owned->owner || owned->family & owner->bit)
+    return false;
+  owned->owner = owner, owned->key = key;
+  for (; owner; owner = owner->owner) owner->family |= owned->family;
+  return true;
+}
+
+bool block_open(planner *p, select_core *core, block *b) {
+  *b = (block){.planner = p};
+  if (!core->from.count) return decline(p);
+  if (!add_sources(b, core->from) || !add_conditions(b, core->where)) return false;
+  int kept = 0;
+  for (int i = 0; i < b->conditions.count; i++) {
+    expr *condition = b->conditions.at[i];
+    expr *left = is_binary(condition, OP_EQ) ? see_through(argument(condition, 0)) : NULL,
+         *right = left ? see_through(argument(condition, 1)) : NULL;
+    if (!left || !(take_join(b, left, right) || take_join(b, right, left)))
+      b->conditions.at[kept++] = condition;
+  }
+  b->conditions.count = kept;
+  for (int i = 0; i < b->relation_count; i++) {
+    if (b->relations[i]->owner) continue;
+    if (b->root) return decline(p);
+    b->root = b->relations[i];
+  }
+  return (b->root && b->root->source->table->known &&
+          indexed_table_number(b->root->source->table->name) >= 0) ||
+         decline(p);
+}
+
+/* The relation furthest from the root that can test the condition by itself. */
+static relation *home_of(const block *b, unsigned read) {
+  relation *home = b->root;
+  for (int i = 0; read && i < b->relation_count; i++) {
+    relation *r = b->relations[i];
+    if (!(read & ~r->family) && !(r->family & ~home->family)) home = r;
+  }
+  return home;
+}
+
+static bool add_test(planner *p, relation *r, node *test) {
+  node **slot = test ? ARENA_PUSH(&p->work, r->conditions.at, r->conditions.count) : NULL;
+  if (slot) *slot = test;
+  return slot;
+}
+
+bool block_compile(block *b) {
+  planner *p = b->planner;
+  if (!p->store.pool) p->is_open = store_open(&p->store);
+  if (!p->is_open) return decline(p);
+  for (int i = 0; i < b->relation_count; i++)
+    b->relations[i]->index = store_table(&p->store, b->relations[i]->source->table->name);
+  if (!b->root->index) return decline(p);
+  for (int i = 0; i < b->conditions.count && !failed(&p->error); i++) {
+    relation *home = home_of(b, relations_in(b, b->conditions.at[i]));
+    add_test(p, home, compile_node(b, home, b->conditions.at[i]));
+  }
+  for (int i = 0; i < b->relation_count && !failed(&p->error); i++) {
+    relation *r = b->relations[i];
+    node *joins = r->owner ? new_node(p, NODE_PRESENT, compile_node(b, r->owner, r->key)) : NULL;
+    if (joins && (joins->table = r->passing = ARENA_NEW(&p->work, key_table)))
+      add_test(p, r->owner, joins);
+  }
+  return !failed(&p->error);
+}
+
+void block_close(block *b, bool stays_dissolved) {
+  for (int i = 0; i < b->dissolved.count; i++) b->dissolved.at[i]->is_dissolved = stays_dissolved;
+}

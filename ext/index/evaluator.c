@@ -1,0 +1,130 @@
+/* Has SQLite work out an operation, once for each distinct combination of its inputs. So LIKE, the
+ * date functions and all the rules of affinity are SQLite's own, and are not written again here. */
+#include <math.h>
+
+#include "index/plan.h"
+#include "sql/print.h"
+
+enum { MOST_REMEMBERED_BYTES = 4 << 20, LONGEST_REMEMBERED = 300, MOST_LONG_BYTES = 64 << 20 };
+
+/* One statement that never ends: each step reads `cells` as they are then. */
+struct evaluator {
+  evaluator *next;
+  sqlite3_stmt *statement;
+  value_rows row;
+  value cells[VALUES_WIDTH];
+  int inputs[VALUES_WIDTH]; /* that each cell is for */
+  intern_table seen;
+  value *results;
+  int result_count;
+};
+
+void write_value_key(buffer *key, value v, bool unites_numbers) {
+  if (unites_numbers && v.type == VALUE_REAL && fabs(v.real) < 0x1p63 &&
+      v.real == (double)(int64_t)v.real)
+    v = integer_value((int64_t)v.real);
+  buffer_char(key, (char)v.type);
+  if (value_is_number(v)) buffer_add(key, &v.integer, sizeof v.integer);
+  if (v.type < VALUE_TEXT) return;
+  buffer_add(key, &(uint32_t){(uint32_t)v.bytes.size}, sizeof(uint32_t));
+  buffer_text(key, v.bytes);
+}
+
+value keep_value(arena *a, value v) {
+  return v.type < VALUE_TEXT || (v.bytes.at = arena_copy(a, v.bytes)) ? v : NULL_VALUE;
+}
+
+sqlite3_stmt *prepare_printed(planner *p, printer *printed) {
+  const char *sql = print_finish(printed);
+  sqlite3_stmt *statement = NULL;
+  if (sql && connection_prepare(p->connection, sql, &statement, &p->error) &&
+      print_bind(printed, statement))
+    return statement;
+  sqlite3_finalize(statement);
+  return NULL;
+}
+
+static evaluator *start_evaluator(planner *p, const node *n) {
+  arena *a = &p->work;
+  evaluator *ev = ARENA_NEW(a, evaluator);
+  expr *applied = expr_copy(a, n->sql);
+  query *q = query_new(a);
+  if (!ev || !applied || !q) return NULL;
+  ev->row = (value_rows){.cells = ev->cells, .count = -1};
+  applied->arguments = (expr_list){0};
+  for (int i = 0; i < n->sql->arguments.count; i++) {
+    expr *given = see_through(argument(n->sql, i));
+    if (!is_constant(given) || n->inputs[i]->kind != NODE_CONSTANT) {
+      if (ev->row.width == VALUES_WIDTH) return decline(p);
+      ev->inputs[ev->row.width] = i;
+      given = values_column(a, ev->row.width++, n->inputs[i]->affinity);
+    }
+    if (!expr_list_add(a, &applied->arguments, given)) return NULL;
+  }
+  if (!core_add_column(a, q->cores[0], applied) ||
+      !source_list_add(a, &q->cores[0]->from, values_source(p, a, &ev->row)))
+    return NULL;
+  printer printed = {.arena = a, .stands_alone = true};
+  print_query(&printed, q);
+  if (!(ev->statement = prepare_printed(p, &printed))) return NULL;
+  ev->next = p->evaluators;
+  return p->evaluators = ev;
+}
+
+static value ask_sqlite(planner *p, evaluator *ev, arena *a) {
+  value result;
+  if (!connection_step(p->connection, ev->statement, &p->error)) return decline(p), NULL_VALUE;
+  return value_of_column(ev->statement, 0, &result) ? keep_value(a, result)
+                                                    : (error_no_memory(&p->error), NULL_VALUE);
+}
+
+static value result_for_cells(batch *rows, evaluator *ev) {
+  planner *p = rows->planner;
+  size_t size = 0;
+  for (int i = 0; i < ev->row.width; i++)
+    size += ev->cells[i].type >= VALUE_TEXT ? ev->cells[i].bytes.size : 0;
+  if (size > LONGEST_REMEMBERED || ev->seen.bytes.size > MOST_REMEMBERED_BYTES)
+    return ask_sqlite(p, ev, rows->arena);
+  p->key.size = 0;
+  for (int i = 0; i < ev->row.width; i++) write_value_key(&p->key, ev->cells[i], false);
+  uint32_t number = p->key.failed ? INTERN_NONE : intern(&ev->seen, buffer_view(&p->key));
+  if (number < (uint32_t)ev->result_count) return ev->results[number];
+  value *result =
+      number == INTERN_NONE ? NULL : ARENA_PUSH(&p->work, ev->results, ev->result_count);
+  return result ? *result = ask_sqlite(p, ev, &p->work) : (error_no_memory(&p->error), NULL_VALUE);
+}
+
+const vector *evaluate_in_sql(batch *rows, node *n, const vector **inputs, const uint8_t *mask) {
+  planner *p = rows->planner;
+  evaluator *ev = n->evaluator ? n->evaluator : (n->evaluator = start_evaluator(p, n));
+  const vector *parts[VALUES_WIDTH];
+  for (int i = 0; ev && i < ev->row.width; i++)
+    if (!(parts[i] =
+              vector_to_codes(rows->arena, inputs[ev->inputs[i]], mask, rows->rows, n->time_step)))
+      return NULL;
+  combinations distinct;
+  uint16_t *positions = ev ? arena_take(rows->arena, (size_t)rows->rows * sizeof *positions) : NULL;
+  if (!positions ||
+      !vector_combine(rows->arena, parts, ev->row.width, positions,
+                      mask_positions(mask, rows->rows, positions), rows->rows, &distinct))
+    return NULL;
+  value *results = ARENA_ARRAY(rows->arena, value, distinct.count + 1);
+  for (int i = 0; results && i < distinct.count && !failed(&p->error); i++) {
+    for (int k = 0; k < ev->row.width; k++)
+      ev->cells[k] = parts[k]->entries[parts[k]->codes[distinct.first_row[i]]];
+    results[i] = result_for_cells(rows, ev);
+    if (results[i].type >= VALUE_TEXT && results[i].bytes.size > LONGEST_REMEMBERED &&
+        (p->long_bytes += results[i].bytes.size) > MOST_LONG_BYTES)
+      decline(p);
+  }
+  return failed(&p->error) ? NULL
+                           : vector_of_codes(rows->arena, distinct.of_row, results,
+                                             distinct.count ? distinct.count : 1);
+}
+
+void evaluators_free(planner *p) {
+  for (; p->evaluators; p->evaluators = p->evaluators->next) {
+    sqlite3_finalize(p->evaluators->statement);
+    intern_free(&p->evaluators->seen);
+  }
+}

@@ -1,0 +1,272 @@
+/* The planner and its kernels. A block is one SELECT over tables joined along row ids. Its
+ * expressions become nodes, which are evaluated a chunk at a time: in C where that is simple and
+ * hot, and otherwise by SQLite, once for each distinct input.
+ *
+ * Nothing here has to handle every case. Whatever meets one that it cannot answer exactly calls
+ * decline(), and the block then runs as plain SQL. */
+#ifndef INDEX_PLAN_H
+#define INDEX_PLAN_H
+
+#include "index/index.h"
+#include "index/store.h"
+
+enum { MOST_RELATIONS = 8, MOST_LEAVES = 64, VALUES_WIDTH = 24 };
+
+#define VALUES_TABLE INDEX_PREFIX "values"
+
+typedef struct evaluator evaluator;
+typedef struct relation relation;
+
+typedef struct {
+  connection *connection;
+  arena *tree; /* what the rewritten query will read */
+  arena work;
+  error error; /* of both, while planning */
+  index_store store;
+  bool is_open, has_changed_tree;
+  index_eagerness eagerness;
+  bool has_passed_over; /* something that a more eager attempt might take */
+  evaluator *evaluators;
+  intern_table pooled; /* the values in every key_table's pool */
+  buffer pool_places, key;
+  int parameter_count, effort, depth;
+  size_t long_bytes;         /* of long values that operations have given */
+  signed char seconds_round; /* whether unixepoch() rounds the last millisecond up: 1, -1, or 0 if
+                                unknown */
+} planner;
+
+/* Always NULL. */
+void *decline(planner *p);
+/* True, and forgets the error, unless it is one that must end the statement. */
+bool recover(planner *p);
+
+/* A value for each row id in a range. */
+typedef struct {
+  int64_t base, size;
+  uint8_t *states; /* 0 for none; else 1 in a set, or the vector_form of the value plus one */
+  double *numbers; /* for FORM_CODES, the value's place in `pool` */
+  unsigned forms;  /* a bit for each that occurs */
+
+  value *pool;
+  int pool_count;
+  value missing;
+  bool has_null, is_empty; /* of a set */
+} key_table;
+
+typedef enum { LEAF_COLUMN, LEAF_PATH, LEAF_INSIDE_PATH, LEAF_UNSTORED } leaf_kind;
+
+/* What a relation reads: from a chunk by `name`, or from the table by `source_sql`.
+ * LEAF_INSIDE_PATH lies below the path of that name, and so is NULL wherever that holds a stored
+ * scalar. */
+typedef struct {
+  leaf_kind kind;
+  expr *source_sql;
+  text name, other_paths;
+} leaf;
+
+typedef enum {
+  NODE_CONSTANT,
+  NODE_LEAF,
+  NODE_LOOKUP,   /* table[inputs[0]] */
+  NODE_MEMBER,   /* inputs[0] IN table, with NULL as in SQL */
+  NODE_PRESENT,  /* the same, but never NULL */
+  NODE_OPERATION /* `sql`, with `inputs` for its arguments */
+} node_kind;
+
+typedef struct node {
+  node_kind kind;
+  affinity affinity;
+  uint64_t leaves; /* a bit for each that it reads */
+  value constant;
+  int leaf;
+  key_table *table;
+  expr *sql;
+  struct node **inputs;
+  int64_t time_step;       /* its value is the same for all times of inputs[...] within one step */
+  bool is_read_as_seconds; /* strftime('%s', time), whose text is at once made a number */
+  evaluator *evaluator;
+} node;
+
+typedef struct {
+  node **at;
+  int count;
+} node_list;
+
+typedef struct {
+  node *value;
+  key_table *table;
+} export;
+
+struct relation {
+  source *source;
+  const table_index *index; /* NULL for a small table that is read whole */
+  relation *owner;          /* whose column `key` holds this one's row id; NULL for the root */
+  expr *key;
+  unsigned bit, family; /* its own; with those that it owns, at any remove */
+  leaf leaves[MOST_LEAVES];
+  int leaf_count;
+  node_list conditions;
+  key_table *passing; /* the rows that meet the conditions, for its owner */
+  export *exports;
+  int export_count;
+};
+
+typedef struct {
+  planner *planner;
+  relation *relations[MOST_RELATIONS], *root;
+  int relation_count;
+  expr_list conditions;
+  source_list dissolved;
+} block;
+
+enum { FOREIGN_RELATION = 1 << MOST_RELATIONS };
+
+/* block.c */
+/* Finds the relations and the conditions. Call block_close() whether or not it succeeds. */
+bool block_open(planner *p, select_core *core, block *b);
+/* Opens the index, and compiles the conditions. */
+bool block_compile(block *b);
+void block_close(block *b, bool stays_dissolved);
+/* Past aliases, and columns of dissolved subqueries. */
+expr *see_through(expr *e);
+/* A bit for each relation that `e` reads, and FOREIGN_RELATION if it reads an outer query's. */
+unsigned relations_in(const block *b, expr *e);
+relation *relation_of(const block *b, const expr *column);
+bool is_row_id(const expr *e);
+/* Whether the results, or the order, aggregate rows or use a window. */
+bool core_aggregates(const select_core *core, const query *q);
+bool core_has_window(const select_core *core, const query *q);
+
+/* compile.c */
+node *compile_node(block *b, relation *r, expr *e);
+node *new_node(planner *p, node_kind kind, node *input);
+node *leaf_node(planner *p, relation *r, leaf wanted);
+affinity affinity_of_expr(expr *e);
+/* An operation whose arguments have been compiled. */
+node *operation_node(planner *p, expr *e, node **inputs);
+node *row_id_node(block *b, relation *r);
+node *constant_node(planner *p, value constant);
+
+/* leaves.c: the leaf that `e` is, if it is one. */
+bool recognize_leaf(planner *p, expr *e, leaf *result);
+/* time_steps.c: the step in microseconds within which `e` cannot tell its time argument apart, or
+ * 0.
+ * `*inner` is set if that holds only for the clock function inside it, given what `e` does with it.
+ */
+int64_t time_step_of(expr *e, expr **inner);
+/* subqueries.c */
+node *compile_subquery(block *b, relation *r, expr *e);
+
+/* Some rows of one relation: a chunk, or rows read from the table. */
+typedef struct {
+  planner *planner;
+  arena *arena;
+  int rows;
+  bool is_chunk; /* so its row ids ascend */
+  const vector *leaves[MOST_LEAVES];
+} batch;
+
+/* evaluate.c and restrict.c. Only the rows of `mask` get their true value. */
+const vector *evaluate(batch *rows, node *n, const uint8_t *mask);
+/* Keeps the rows for which `n` is `wanted`; NULL is neither. */
+bool restrict_to(batch *rows, node *n, bool wanted, uint8_t *mask);
+const vector **evaluate_inputs(batch *rows, node *operation_node, const uint8_t *mask);
+bool keep_nulls(batch *rows, const vector *v, bool wanted, uint8_t *mask);
+bool keep_truth(batch *rows, const vector *v, bool wanted, uint8_t *mask);
+uint8_t *mask_copy(batch *rows, const uint8_t *mask);
+/* Whether restrict_to() has a kernel of its own for the node. */
+bool is_test(const node *n);
+/* arithmetic.c: NULL with no error if there is no kernel for these inputs. */
+const vector *compute(batch *rows, node *n, const vector **inputs, const uint8_t *mask);
+/* As integers, or it declines. */
+const vector *evaluate_keys(batch *rows, node *n, const uint8_t *mask);
+
+/* evaluator.c: has SQLite work out an operation. */
+const vector *evaluate_in_sql(batch *rows, node *n, const vector **inputs, const uint8_t *mask);
+void evaluators_free(planner *p);
+/* Prepares a part of the tree that has been printed to stand alone. */
+struct printer;
+sqlite3_stmt *prepare_printed(planner *p, struct printer *printed);
+/* Bytes that are equal for equal values. With `unites_numbers`, 1 and 1.0 are. */
+void write_value_key(buffer *key, value v, bool unites_numbers);
+value keep_value(arena *a, value v);
+
+/* key_table.c */
+bool key_table_start(planner *p, key_table *t, double lowest, double highest, bool has_values);
+bool key_table_set(planner *p, key_table *t, int64_t key, value v);
+/* Stores `values` at `keys` for the rows at `positions`. */
+bool key_table_fill(batch *rows, key_table *t, const vector *keys, const vector *values,
+                    const uint16_t *positions, int count);
+const vector *key_table_gather(batch *rows, const key_table *t, const vector *keys,
+                               const uint8_t *mask);
+/* Keeps the rows whose key is in the table, or, if not `wanted`, is absent from it or NULL. */
+void key_table_restrict(const key_table *t, const vector *keys, bool wanted, uint8_t *mask,
+                        int rows);
+
+/* scan.c */
+typedef struct sink {
+  uint64_t leaves; /* that it reads */
+  bool (*take)(struct sink *s, batch *rows, const uint8_t *mask);
+} sink;
+
+/* Hands `s` every row of the root that joins and meets the conditions. */
+bool block_scan(block *b, sink *s);
+
+/* group.c */
+typedef enum {
+  COUNT_ROWS,
+  COUNT_VALUES,
+  COUNT_DISTINCT,
+  SUM,
+  TOTAL,
+  AVERAGE,
+  MINIMUM,
+  MAXIMUM,
+  PERCENTILE
+} aggregate_kind;
+
+typedef struct {
+  aggregate_kind kind;
+  node *argument, *filter;
+  double percent;
+} aggregate;
+
+/* Rows of `width` cells, which the table VALUES_TABLE shows. */
+typedef struct {
+  const value *cells;
+  const double *ids; /* in place of cells, one to a row */
+  int width;
+  int64_t count; /* negative for one row that the owner keeps changing, and that never ends */
+} value_rows;
+
+bool compile_aggregate(block *b, expr *call, aggregate *result);
+/* A row for each group, in `a`: its keys, then its aggregates. With no keys there is always one. */
+bool group_rows(block *b, node_list keys, const aggregate *aggregates, int aggregate_count,
+                arena *a, value_rows *result);
+
+/* select.c */
+/* The values of `key` among the block's rows, as a set. */
+key_table *collect_set(block *b, node *key);
+key_table *set_of_numbers(planner *p, const double *numbers, size_t count);
+/* The root's row ids, ascending. With a `rank`, only the rows that could be among the first `limit`
+ * when ordered by it; without, a `limit` that is not negative cuts the list short. */
+bool select_ids(block *b, node *rank, const order_term *order, int64_t limit, value_rows *result);
+/* What orders as `number` does under the term, with larger first. */
+double rank_of(double number, const order_term *order);
+
+/* values_table.c */
+extern const sqlite3_module VALUES_MODULE;
+source *values_source(planner *p, arena *a, value_rows *rows);
+/* Cell `slot` of that source, which compares as an expression of this affinity does. */
+expr *values_column(arena *a, int slot, affinity kind);
+
+/* rewrite.c: each replaces a core by one that reads the answer. `q` is NULL in a compound. */
+bool rewrite_grouped(block *b, select_core *core, query *q);
+bool rewrite_selection(block *b, select_core *core, query *q);
+/* What a term of GROUP BY or ORDER BY stands for. */
+expr *term_of(const select_core *core, expr *term);
+
+/* accelerate.c */
+bool accelerate_query(planner *p, query *q);
+
+#endif

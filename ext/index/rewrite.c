@@ -1,0 +1,244 @@
+/* Runs a block, and turns its core into one that reads the answer. SQLite does all that is left:
+ * expressions over aggregates, HAVING, windows, DISTINCT, the order and the limit. */
+#include <math.h>
+
+#include "base/quantile.h"
+#include "index/plan.h"
+
+/* A node of the outputs that is to become a cell of the answer. */
+typedef struct {
+  expr *node;
+  int slot;
+  bool is_aggregate;
+} substitution;
+
+typedef struct {
+  walker base;
+  block *block;
+  expr_list keys, calls;
+  unsigned determined; /* the relations that have one row to a group */
+  substitution *found;
+  int found_count, depth;
+  unsigned read;
+  bool reads_only_ids, is_only_distinct;
+} output_finder;
+
+static void walk_outputs(walker *w, select_core *core, const query *q) {
+  for (int i = 0; i < core->column_count; i++) walk_expr(w, core->columns[i].value);
+  for (int i = 0; i < core->window_count; i++) walk_window(w, core->windows[i]);
+  for (int i = 0; q && i < q->order.count; i++) walk_expr(w, q->order.at[i].key);
+  walk_expr(w, core->having);
+}
+
+expr *term_of(const select_core *core, expr *term) {
+  int64_t position = term->kind == EXPR_COLLATE ? 0 : ordinal_of(term);
+  return position > 0 && position <= core->column_count ? core->columns[position - 1].value : term;
+}
+
+static int place_in(expr_list list, expr *e) {
+  for (int i = 0; i < list.count; i++)
+    if (expr_equal(see_through(list.at[i]), see_through(e))) return i;
+  return -1;
+}
+
+/* Returns false, to keep the walk out of the node. */
+static bool substitute(output_finder *f, expr *e, int slot, bool is_aggregate) {
+  substitution *added = ARENA_PUSH(&f->block->planner->work, f->found, f->found_count);
+  if (added) *added = (substitution){e, slot, is_aggregate};
+  return false;
+}
+
+static bool find_in_subquery(walker *w, expr *e) {
+  output_finder *f = (output_finder *)w;
+  if (e->arguments.count) walk_expr(w, argument(e, 0));
+  /* An aggregate in there that reads our rows may be ours. */
+  f->depth++;
+  walk_query(w, e->query);
+  f->depth--;
+  return false;
+}
+
+static bool find_grouped(walker *w, expr *e) {
+  output_finder *f = (output_finder *)w;
+  planner *p = f->block->planner;
+  if (failed(&p->error) || is_constant(e) || e->kind == EXPR_ALIAS) return false;
+  if (e->function && e->function->flags & FUNCTION_BUILDS_JSON) return decline(p);
+  int slot = place_in(f->keys, e);
+  if (slot >= 0) return substitute(f, e, slot, false);
+  if (is_aggregate(e) && f->depth)
+    return !(relations_in(f->block, e) & ~FOREIGN_RELATION) || decline(p);
+  if (is_aggregate(e)) {
+    if ((slot = place_in(f->calls, e)) < 0 && expr_list_add(&p->work, &f->calls, e))
+      slot = f->calls.count - 1;
+    return substitute(f, e, slot, true);
+  }
+  if (e->query) return find_in_subquery(w, e);
+  if (e->kind != EXPR_COLUMN ||
+      !(e->source && (e->source->is_dissolved || relation_of(f->block, e))))
+    return true;
+  if (relations_in(f->block, e) & ~f->determined) return decline(p);
+  return expr_list_add(&p->work, &f->keys, e) && substitute(f, e, f->keys.count - 1, false);
+}
+
+static bool collect_keys(output_finder *f, select_core *core) {
+  block *b = f->block;
+  bool is_distinct = !core->group.count && core->distinct && f->is_only_distinct;
+  for (int i = 0; i < (is_distinct ? core->column_count : core->group.count); i++) {
+    expr *key =
+        see_through(is_distinct ? core->columns[i].value : term_of(core, core->group.at[i]));
+    if (!expr_list_add(&b->planner->work, &f->keys, key)) return false;
+    for (int k = 0; k < b->relation_count; k++) {
+      const relation *r = b->relations[k];
+      if ((is_row_id(key) && key->source == r->source) || (r->key && expr_equal(key, r->key)))
+        f->determined |= r->family;
+    }
+  }
+  return true;
+}
+
+/* How many rows the LIMIT and OFFSET let through or skip; -1 if that is not known. */
+static int64_t rows_needed(const query *q) {
+  int64_t needed = 0;
+  const expr *counts[] = {q ? q->limit : NULL, q ? q->skip : NULL};
+  for (int i = 0; i < 2 && counts[i]; i++) {
+    value count = counts[i]->constant;
+    if (!is_constant(counts[i]) || count.type != VALUE_INTEGER || count.integer < 0 ||
+        count.integer > INT32_MAX)
+      return -1;
+    needed += count.integer;
+  }
+  return needed ? needed : -1;
+}
+
+/* Drops the groups that the first term of the order puts past the limit, so SQLite sorts few. */
+static bool keep_leading_groups(planner *p, value_rows *groups, int slot, const order_term *order,
+                                int64_t needed) {
+  size_t count = (size_t)groups->count, width = (size_t)groups->width, kept = 0;
+  double *ranks = arena_take(&p->work, 2 * count * sizeof *ranks);
+  value *cells = (value *)groups->cells;
+  for (size_t i = 0; ranks && i < count; i++) {
+    value cell = cells[i * width + (size_t)slot];
+    if (cell.type >= VALUE_TEXT) return true;
+    ranks[i] = ranks[count + i] =
+        rank_of(cell.type == VALUE_NULL ? NAN : value_as_real(cell), order);
+  }
+  if (!ranks) return false;
+  double threshold = select_rank(ranks + count, count, count - (size_t)needed);
+  for (size_t i = 0; i < count; i++)
+    if (ranks[i] >= threshold)
+      memmove(cells + kept++ * width, cells + i * width, width * sizeof *cells);
+  groups->count = (int64_t)kept;
+  return true;
+}
+
+static int slot_of(const output_finder *f, substitution s) {
+  return s.slot + (s.is_aggregate ? f->keys.count : 0);
+}
+
+static value_rows *run_grouped(output_finder *f, select_core *core, const query *q) {
+  block *b = f->block;
+  planner *p = b->planner;
+  node_list keys = {ARENA_ARRAY(&p->work, node *, f->keys.count), f->keys.count};
+  aggregate *aggregates = ARENA_ARRAY(&p->work, aggregate, f->calls.count);
+  value_rows *groups = ARENA_NEW(p->tree, value_rows);
+  if (!keys.at || !aggregates || !groups || !block_compile(b)) return NULL;
+  for (int i = 0; i < keys.count; i++) keys.at[i] = compile_node(b, b->root, f->keys.at[i]);
+  for (int i = 0; i < f->calls.count && !failed(&p->error); i++)
+    compile_aggregate(b, f->calls.at[i], &aggregates[i]);
+  if (!group_rows(b, keys, aggregates, f->calls.count, p->tree, groups)) return NULL;
+  int64_t needed = rows_needed(q);
+  if (needed < 0 || needed >= groups->count || !q->order.count || core->having || core->distinct ||
+      core_has_window(core, q))
+    return groups;
+  const expr *leading = unaliased(term_of(core, q->order.at[0].key));
+  for (int i = 0; i < f->found_count; i++)
+    if (f->found[i].node == leading)
+      return keep_leading_groups(p, groups, slot_of(f, f->found[i]), &q->order.at[0], needed)
+                 ? groups
+                 : NULL;
+  return groups;
+}
+
+/* All that can fail is done before the tree is touched. */
+static bool apply_substitutions(output_finder *f) {
+  planner *p = f->block->planner;
+  expr **cells = ARENA_ARRAY(&p->work, expr *, f->found_count);
+  for (int i = 0; cells && i < f->found_count; i++)
+    cells[i] = values_column(p->tree, slot_of(f, f->found[i]), affinity_of_expr(f->found[i].node));
+  for (int i = 0; !failed(&p->error) && i < f->found_count; i++)
+    expr_become(f->found[i].node, cells[i]);
+  return !failed(&p->error);
+}
+
+bool rewrite_grouped(block *b, select_core *core, query *q) {
+  planner *p = b->planner;
+  output_finder f = {
+      .base = {.before = find_grouped}, .block = b, .is_only_distinct = !core_aggregates(core, q)};
+  if (!collect_keys(&f, core)) return false;
+  walk_outputs(&f.base, core, q);
+  value_rows *groups = failed(&p->error) ? NULL : run_grouped(&f, core, q);
+  source_list from = {0};
+  /* Grouping again costs little, and gives the groups the order that SQLite's own would have. */
+  expr_list group = {0};
+  for (int i = 0; groups && i < core->group.count; i++)
+    expr_list_add(p->tree, &group, values_column(p->tree, i, AFFINITY_BLOB));
+  if (!groups || !source_list_add(p->tree, &from, values_source(p, p->tree, groups)) ||
+      !apply_substitutions(&f))
+    return false;
+  core->from = from, core->group = group, core->where = core->having, core->having = NULL;
+  return true;
+}
+
+static bool find_selected(walker *w, expr *e) {
+  output_finder *f = (output_finder *)w;
+  if (e->query) return find_in_subquery(w, e);
+  if (e->kind != EXPR_COLUMN && !is_aggregate(e)) return true;
+  unsigned read = relations_in(f->block, e) & ~FOREIGN_RELATION;
+  if (is_aggregate(e)) return !read || decline(f->block->planner);
+  const expr *column = see_through(e);
+  f->read |= read;
+  if (is_row_id(column) && column->source == f->block->root->source)
+    return substitute(f, e, 0, false);
+  f->reads_only_ids &= !read && !(e->source && e->source->is_dissolved);
+  return false;
+}
+
+/* Adds `r`, and the relations under it that the outputs read, each after its owner. */
+static bool add_joined(const block *b, const relation *r, unsigned read, select_core *joined) {
+  arena *a = b->planner->tree;
+  source *copy = ARENA_NEW(a, source);
+  if (!source_list_add(a, &joined->from, copy)) return false;
+  *copy = (source){.name = r->source->name,
+                   .table = r->source->table,
+                   .label = r->source->label,
+                   .join = JOIN_CROSS};
+  expr *id = expr_of_source(a, r->source, r->source->table->rowid_column);
+  expr *key = r->owner ? expr_copy(a, r->key) : values_column(a, 0, AFFINITY_NUMERIC);
+  if (!(copy->on = expr_binary(a, OP_EQ, id, key))) return false;
+  for (int i = 0; i < b->relation_count; i++)
+    if (b->relations[i]->owner == r && b->relations[i]->family & read &&
+        !add_joined(b, b->relations[i], read, joined))
+      return false;
+  return true;
+}
+
+bool rewrite_selection(block *b, select_core *core, query *q) {
+  planner *p = b->planner;
+  output_finder f = {.base = {.before = find_selected}, .block = b, .reads_only_ids = true};
+  walk_outputs(&f.base, core, q);
+  int64_t needed = core->distinct || core_has_window(core, q) ? -1 : rows_needed(q);
+  bool is_top = needed > 0 && q->order.count;
+  if (!is_top && !b->conditions.count) return decline(p);
+  value_rows *ids = !failed(&p->error) && block_compile(b) ? ARENA_NEW(p->tree, value_rows) : NULL;
+  node *rank = ids && is_top ? compile_node(b, b->root, term_of(core, q->order.at[0].key)) : NULL;
+  if (failed(&p->error) || !select_ids(b, rank, is_top ? &q->order.at[0] : NULL, needed, ids))
+    return false;
+  if (!f.reads_only_ids && ids->count > CHUNK_ROWS && ids->count > b->root->index->row_count / 2)
+    return decline(p);
+  select_core joined = {0};
+  if (!source_list_add(p->tree, &joined.from, values_source(p, p->tree, ids)) ||
+      !(f.reads_only_ids ? apply_substitutions(&f) : add_joined(b, b->root, f.read, &joined)))
+    return false;
+  core->from = joined.from, core->where = NULL;
+  return true;
+}

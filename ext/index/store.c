@@ -1,0 +1,257 @@
+#include "index/store.h"
+
+#include "base/bytes.h"
+
+const indexed_table INDEXED_TABLES[INDEXED_TABLE_COUNT] = {
+    {"spans", "attributes"},
+    {"traces", NULL},
+    {"span_annotations", "metadata"},
+    {"trace_annotations", "metadata"},
+    {"project_sessions", NULL},
+    {"project_session_annotations", "metadata"},
+    {"document_annotations", "metadata"},
+    {"span_costs", NULL}};
+
+int indexed_table_number(const char *name) {
+  for (int i = 0; i < INDEXED_TABLE_COUNT; i++)
+    if (same_name(INDEXED_TABLES[i].name, name)) return i;
+  return -1;
+}
+
+text path_column_name(arena *a, const char *column, json_path path) {
+  buffer name = {0};
+  buffer_string(&name, column);
+  json_path_write(&name, path);
+  return arena_adopt(a, &name);
+}
+
+void directory_write(buffer *out, const chunk *c) {
+  bytes_put(out, (uint64_t)c->first_id, 8);
+  bytes_put(out, (uint64_t)c->rows, 4);
+  for (int i = 0; i < c->column_count; i++) {
+    bytes_put_text(out, c->columns[i].name);
+    bytes_put(out, (uint64_t)c->columns[i].blob, 8);
+    bytes_put(out, c->columns[i].hash, 8);
+  }
+  bytes_put(out, hash_bytes(buffer_view(out)), 8);
+}
+
+bool directory_read(arena *a, text stored, chunk *c) {
+  *c = (chunk){0};
+  if (stored.size < 8 ||
+      hash_bytes((text){stored.at, stored.size - 8}) != bytes_at(stored.at + stored.size - 8, 8))
+    return false;
+  byte_reader in = {{arena_copy(a, stored), stored.size - 8}, false};
+  if (!in.rest.at) return false;
+  c->first_id = (int64_t)bytes_get(&in, 8);
+  uint64_t rows = bytes_get(&in, 4);
+  while (in.rest.size && !in.overran) {
+    chunk_column *column = ARENA_PUSH(a, c->columns, c->column_count);
+    if (!column) return false;
+    column->name = bytes_get_text(&in);
+    column->blob = (int64_t)bytes_get(&in, 8);
+    column->hash = bytes_get(&in, 8);
+  }
+  c->rows = (int)rows;
+  return !in.overran && rows <= CHUNK_ROWS;
+}
+
+const chunk_column *chunk_column_named(const chunk *c, text name) {
+  for (int i = 0; i < c->column_count; i++)
+    if (text_equal(c->columns[i].name, name)) return &c->columns[i];
+  return NULL;
+}
+
+bool store_report_damage(error *e) {
+  error_set(e, SQLITE_CORRUPT, "the column index is damaged");
+  return error_hint(e, "SELECT spans_index() rebuilds it");
+}
+
+bool index_read_state(connection *c, index_state *state, error *e) {
+  *state = (index_state){.exists = schema_peek(c, STATE_TABLE)};
+  if (!state->exists) return true;
+  sqlite3_stmt *row;
+  /* Another format may have other columns after the first. */
+  if (connection_prepare_trusted(c, "SELECT * FROM main." STATE_TABLE, &row, e) &&
+      connection_step_trusted(c, row, e)) {
+    int64_t *fields[] = {&state->format, &state->schema_version, &state->stamp, &state->covered,
+                         &state->complete};
+    for (int i = 0; i < (int)COUNT_OF(fields) && i < sqlite3_column_count(row); i++)
+      *fields[i] = sqlite3_column_int64(row, i);
+  }
+  sqlite3_finalize(row);
+  state->is_usable =
+      state->format == INDEX_FORMAT && state->schema_version == schema_version(c) && state->stamp;
+  return !failed(e);
+}
+
+bool store_open(index_store *s) {
+  chunk_pool *pool = pool_of(s->connection);
+  if (!pool) return error_no_memory(s->arena->error);
+  pool_enter(pool);
+  s->pool = pool;
+  return index_read_state(s->connection, &s->state, s->arena->error) && s->state.is_usable;
+}
+
+void store_close(index_store *s) {
+  if (s->pool) pool_leave(s->pool);
+  if (s->blob) sqlite3_blob_close(s->blob);
+  buffer_free(&s->bytes);
+  s->pool = NULL;
+  s->blob = NULL;
+}
+
+/* Blobs are read by handle, so that a limit on the length of values does not apply to them. */
+static text read_blob(index_store *s, int64_t id) {
+  sqlite3 *db = s->connection->db;
+  error *e = s->arena->error;
+  int rc = s->blob ? sqlite3_blob_reopen(s->blob, id)
+                   : sqlite3_blob_open(db, "main", BLOB_TABLE, "bytes", id, 0, &s->blob);
+  if (rc != SQLITE_OK) {
+    if (rc == SQLITE_ERROR) store_report_damage(e);
+    error_check(e, db, rc);
+    if (s->blob) sqlite3_blob_close(s->blob);
+    s->blob = NULL;
+    return NO_TEXT;
+  }
+  int size = sqlite3_blob_bytes(s->blob);
+  s->bytes.size = 0;
+  if (!buffer_reserve(&s->bytes, (size_t)size)) return error_no_memory(e), NO_TEXT;
+  return error_check(e, db, sqlite3_blob_read(s->blob, s->bytes.at, size, 0))
+             ? (text){s->bytes.at, (size_t)size}
+             : NO_TEXT;
+}
+
+text store_bytes(index_store *s, const chunk_column *column) {
+  text bytes = read_blob(s, column->blob);
+  return !bytes.at || hash_bytes(bytes) == column->hash
+             ? bytes
+             : (store_report_damage(s->arena->error), NO_TEXT);
+}
+
+const vector *store_vector(index_store *s, const chunk *c, const chunk_column *column,
+                           bool is_cached, arena *a) {
+  const vector *v = pool_find(s->pool, column->hash, c->rows);
+  text bytes = v ? NO_TEXT : store_bytes(s, column);
+  if (!bytes.at) return v;
+  arena own = {.error = s->arena->error};
+  bool is_kept =
+      is_cached && pool_make_room(s->pool, bytes.size + (size_t)c->rows * sizeof(double));
+  v = vector_decode(is_kept ? &own : a, bytes, c->rows);
+  if (!v) store_report_damage(s->arena->error);
+  if (v && is_kept && !pool_add(s->pool, column->hash, c->rows, v, &own)) v = NULL;
+  arena_free(&own);
+  return v;
+}
+
+/* The chunks' ranges must join up to cover every id, so one that has gone missing is noticed. */
+bool store_read_directories(index_store *s, int number, arena *a, chunk **chunks, int *count) {
+  connection *c = s->connection;
+  error *e = a->error = s->arena->error;
+  sqlite3_stmt *rows;
+  int64_t expected = INT64_MIN;
+  bool has_ended = false;
+  *chunks = NULL, *count = 0;
+  connection_prepare_trusted(
+      c,
+      arena_format(s->arena,
+                   "SELECT first_id, last_id, directory FROM main." CHUNK_TABLE
+                   " WHERE source = %d ORDER BY first_id",
+                   number),
+      &rows, e);
+  while (!failed(e) && connection_step_trusted(c, rows, e)) {
+    chunk *next = ARENA_PUSH(a, *chunks, *count);
+    text stored = next ? read_blob(s, sqlite3_column_int64(rows, 2)) : NO_TEXT;
+    if (!stored.at || !directory_read(a, stored, next) || has_ended || next->first_id != expected ||
+        sqlite3_column_int64(rows, 0) != expected)
+      store_report_damage(e);
+    has_ended = __builtin_add_overflow(sqlite3_column_int64(rows, 1), 1, &expected);
+  }
+  sqlite3_finalize(rows);
+  return !failed(e) && (has_ended || store_report_damage(e));
+}
+
+static bool read_changes(index_store *s, const char *table, table_index *t) {
+  connection *c = s->connection;
+  error *e = s->arena->error;
+  sqlite3_stmt *rows;
+  connection_prepare_trusted(
+      c, arena_format(s->arena, "SELECT id FROM main." LOG_PREFIX "%s ORDER BY id", table), &rows,
+      e);
+  /* With this much changed, the table itself is the quicker to read. */
+  int64_t most = t->row_count / 2 + CHUNK_ROWS;
+  while (!failed(e) && t->changed_count <= most && connection_step_trusted(c, rows, e)) {
+    int64_t *id = ARENA_PUSH(s->arena, t->changed, t->changed_count);
+    if (id) *id = sqlite3_column_int64(rows, 0);
+  }
+  sqlite3_finalize(rows);
+  return !failed(e) && t->changed_count <= most;
+}
+
+static bool store_chunks(index_store *s, int number, table_index *t) {
+  kept_directories own = {0}, *kept = pool_directories(s->pool, s->state.stamp);
+  arena *a = kept ? &kept->memory : s->arena;
+  if (!kept) kept = &own;
+  if (!kept->is_read[number] && !(kept->is_read[number] = store_read_directories(
+                                      s, number, a, &kept->chunks[number], &kept->counts[number])))
+    return false;
+  *t = (table_index){.chunks = kept->chunks[number], .chunk_count = kept->counts[number]};
+  for (int i = 0; i < t->chunk_count; i++) t->row_count += t->chunks[i].rows;
+  return true;
+}
+
+const table_index *store_table(index_store *s, const char *name) {
+  int number = indexed_table_number(name);
+  if (number < 0 || !(s->state.complete >> number & 1)) return NULL;
+  if (s->tables[number]) return s->tables[number];
+  table_index *t = ARENA_NEW(s->arena, table_index);
+  return t && store_chunks(s, number, t) && read_changes(s, INDEXED_TABLES[number].name, t)
+             ? s->tables[number] = t
+             : NULL;
+}
+
+/* The place in `changed` of the first id from `id` up. */
+static int store_changes_from(const table_index *t, int64_t id) {
+  int low = 0, high = t->changed_count;
+  while (low < high) {
+    int middle = low + (high - low) / 2;
+    if (t->changed[middle] < id)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+bool store_is_unchanged(const table_index *t, int i) {
+  int next = store_changes_from(t, t->chunks[i].first_id);
+  return next == t->changed_count ||
+         (i + 1 < t->chunk_count && t->changed[next] >= t->chunks[i + 1].first_id);
+}
+
+const vector *store_ids(index_store *s, const chunk *c, bool is_cached, arena *a) {
+  const chunk_column *column = chunk_column_named(c, TEXT("id"));
+  const vector *ids = column ? store_vector(s, c, column, is_cached, a) : NULL;
+  return ids && ids->form == FORM_INTEGERS && !ids->has_null
+             ? ids
+             : (store_report_damage(s->arena->error), NULL);
+}
+
+void store_mask_changed(const table_index *t, const vector *ids, int rows, uint8_t *mask) {
+  bool is_dense = ids->highest - ids->lowest + 1 == rows;
+  for (int i = store_changes_from(t, (int64_t)ids->lowest), row = 0;
+       i < t->changed_count && t->changed[i] <= (int64_t)ids->highest; i++) {
+    if (is_dense) row = (int)(t->changed[i] - (int64_t)ids->lowest);
+    while (row + 1 < rows && ids->numbers[row] < (double)t->changed[i]) row++;
+    if (ids->numbers[row] == (double)t->changed[i]) mask[row] = 0;
+  }
+}
+
+bool store_may_show(connection *c, const char *table, const char *column, error *e) {
+  sqlite3_stmt *probe;
+  char *sql = sqlite3_mprintf("SELECT t.\"%w\" FROM main.\"%w\" t", column, table);
+  bool is_shown = connection_prepare(c, sql, &probe, e) && !statement_masks(probe, 0);
+  sqlite3_finalize(probe);
+  sqlite3_free(sql);
+  return is_shown;
+}

@@ -1,0 +1,206 @@
+/* Subqueries. One that is tied to the outer row by a key is run once, for all keys. */
+#include <math.h>
+
+#include "index/plan.h"
+#include "sql/print.h"
+
+static bool is_integer_column(expr *e) {
+  e = see_through(e);
+  while (definition_of(e)) e = see_through(definition_of(e));
+  return e->kind == EXPR_COLUMN && e->source && column_of(e)->type &&
+         same_name(column_of(e)->type, "INTEGER");
+}
+
+static select_core *only_core(const query *q) {
+  select_core *core = q->cores[0];
+  return q->core_count == 1 && !q->limit && !core->group.count && !core->having &&
+                 !core_has_window(core, q)
+             ? core
+             : NULL;
+}
+
+/* Takes the one condition `inner column = outer expression` out of the block. */
+static bool take_correlation(block *inner, expr **own_key, expr **outer_key) {
+  for (int i = 0; i < inner->conditions.count; i++) {
+    expr *condition = inner->conditions.at[i];
+    for (int side = 0; is_binary(condition, OP_EQ) && side < 2; side++) {
+      *own_key = see_through(argument(condition, side)), *outer_key = argument(condition, !side);
+      if (!relation_of(inner, *own_key) || !is_integer_column(*own_key) ||
+          relations_in(inner, *outer_key) != FOREIGN_RELATION)
+        continue;
+      inner->conditions.at[i] = inner->conditions.at[--inner->conditions.count];
+      return true;
+    }
+  }
+  return decline(inner->planner);
+}
+
+static node *membership(planner *p, node_kind kind, node *key, key_table *set, bool negated) {
+  node *n = set ? new_node(p, kind, key) : NULL;
+  if (n) n->table = set;
+  if (!n || !negated) return n;
+  node **input = ARENA_NEW(&p->work, node *);
+  expr *negation = expr_unary(&p->work, OP_NOT, expr_constant(&p->work, NULL_VALUE));
+  if (input) *input = n;
+  return negation ? operation_node(p, negation, input) : NULL;
+}
+
+static node *compile_exists(block *outer, relation *r, expr *e, block *inner, select_core *core) {
+  expr *own_key, *outer_key;
+  if (core_aggregates(core, e->query)) return decline(outer->planner);
+  node *key = take_correlation(inner, &own_key, &outer_key) && block_compile(inner)
+                  ? compile_node(outer, r, outer_key)
+                  : NULL;
+  return key ? membership(outer->planner, NODE_PRESENT, key,
+                          collect_set(inner, compile_node(inner, inner->root, own_key)), false)
+             : NULL;
+}
+
+/* The aggregates of a correlated subquery's result, each looked up by the outer row's key. */
+typedef struct {
+  block *inner;
+  node *key;
+  aggregate aggregates[VALUES_WIDTH];
+  key_table *tables[VALUES_WIDTH];
+  int count;
+} rollup;
+
+static node *look_up(rollup *totals, aggregate wanted) {
+  planner *p = totals->inner->planner;
+  if (totals->count == VALUES_WIDTH) return decline(p);
+  node *n = new_node(p, NODE_LOOKUP, totals->key);
+  if (!n || !(n->table = ARENA_NEW(&p->work, key_table))) return NULL;
+  n->table->missing = wanted.kind <= COUNT_DISTINCT ? integer_value(0)
+                      : wanted.kind == TOTAL        ? real_value(0)
+                                                    : NULL_VALUE;
+  totals->aggregates[totals->count] = wanted;
+  totals->tables[totals->count++] = n->table;
+  return n;
+}
+
+static node *compile_over_totals(rollup *totals, expr *e) {
+  planner *p = totals->inner->planner;
+  aggregate wanted;
+  e = see_through(e);
+  if (is_aggregate(e))
+    return compile_aggregate(totals->inner, e, &wanted) ? look_up(totals, wanted) : NULL;
+  if (is_constant(e)) return constant_node(p, e->constant);
+  if (e->kind == EXPR_COLUMN || e->query) return decline(p);
+  node **inputs = ARENA_ARRAY(&p->work, node *, e->arguments.count);
+  for (int i = 0; inputs && i < e->arguments.count; i++)
+    if (!(inputs[i] = compile_over_totals(totals, argument(e, i)))) return NULL;
+  return operation_node(p, e, inputs);
+}
+
+static bool fill_totals(rollup *totals, node *own_key) {
+  planner *p = totals->inner->planner;
+  value_rows groups;
+  if (!own_key || !group_rows(totals->inner, (node_list){&own_key, 1}, totals->aggregates,
+                              totals->count, &p->work, &groups))
+    return false;
+  double lowest = INFINITY, highest = -INFINITY;
+  for (const value *row = groups.cells; row < groups.cells + groups.count * groups.width;
+       row += groups.width) {
+    if (row->type != VALUE_NULL && row->type != VALUE_INTEGER) return decline(p);
+    if (row->type == VALUE_INTEGER)
+      lowest = fmin(lowest, (double)row->integer), highest = fmax(highest, (double)row->integer);
+  }
+  for (int i = 0; i < totals->count; i++) {
+    if (!key_table_start(p, totals->tables[i], lowest, highest, true)) return false;
+    for (const value *row = groups.cells; row < groups.cells + groups.count * groups.width;
+         row += groups.width)
+      if (row->type == VALUE_INTEGER &&
+          !key_table_set(p, totals->tables[i], row->integer, row[1 + i]))
+        return false;
+  }
+  return true;
+}
+
+static node *compile_rollup(block *outer, relation *r, expr *e, block *inner, select_core *core) {
+  planner *p = outer->planner;
+  expr *own_key, *outer_key, *result = core->columns[0].value;
+  if (!take_correlation(inner, &own_key, &outer_key)) return NULL;
+  bool aggregates = core_aggregates(core, e->query);
+  if (core->column_count > 1 ||
+      (!aggregates && (!is_row_id(own_key) || own_key->source != inner->root->source)))
+    return decline(p);
+  rollup *totals = block_compile(inner) ? ARENA_NEW(&p->work, rollup) : NULL;
+  if (!totals || !(totals->key = compile_node(outer, r, outer_key))) return NULL;
+  totals->inner = inner;
+  /* A row id picks one row at most, and the least of one value is that value. */
+  node *n = aggregates ? compile_over_totals(totals, result)
+                       : look_up(totals,
+                                 (aggregate){.kind = MINIMUM,
+                                             .argument = compile_node(inner, inner->root, result)});
+  if (!n || !fill_totals(totals, compile_node(inner, inner->root, own_key))) return NULL;
+  n->affinity = affinity_of_expr(e);
+  return n;
+}
+
+static key_table *set_from_sql(planner *p, query *q) {
+  if (!accelerate_query(p, q)) return NULL;
+  printer printed = {.arena = &p->work, .stands_alone = true};
+  print_query(&printed, q);
+  sqlite3_stmt *rows = prepare_printed(p, &printed);
+  buffer numbers = {0};
+  while (rows && !failed(&p->error) && connection_step(p->connection, rows, &p->error)) {
+    int type = sqlite3_column_type(rows, 0);
+    double number = type == SQLITE_NULL ? NAN : sqlite3_column_double(rows, 0);
+    if ((type != SQLITE_NULL && type != SQLITE_INTEGER) || numbers.size > 64 << 20) decline(p);
+    buffer_add(&numbers, &number, sizeof number);
+  }
+  sqlite3_finalize(rows);
+  if (numbers.failed) error_no_memory(&p->error);
+  key_table *set = failed(&p->error) ? NULL
+                                     : set_of_numbers(p, (const double *)(const void *)numbers.at,
+                                                      numbers.size / sizeof(double));
+  buffer_free(&numbers);
+  return set;
+}
+
+static key_table *set_of_query(planner *p, query *q) {
+  select_core *core = only_core(q);
+  block inner = {0};
+  key_table *set = NULL;
+  if (core && !core_aggregates(core, q) && block_open(p, core, &inner) && block_compile(&inner))
+    set = collect_set(&inner, compile_node(&inner, inner.root, core->columns[0].value));
+  block_close(&inner, false);
+  return set || !recover(p) ? set : set_from_sql(p, q);
+}
+
+static node *compile_uncorrelated(block *b, relation *r, expr *e) {
+  planner *p = b->planner;
+  node **tested = ARENA_NEW(&p->work, node *);
+  if (!tested || (e->kind == EXPR_IN && !(*tested = compile_node(b, r, argument(e, 0)))))
+    return NULL;
+  if (e->kind == EXPR_IN && is_integer_column(argument(e, 0)) &&
+      is_integer_column(e->query->cores[0]->columns[0].value))
+    return membership(p, NODE_MEMBER, *tested, set_of_query(p, e->query), e->negated);
+  return accelerate_query(p, e->query) ? operation_node(p, e, tested) : NULL;
+}
+
+static bool is_repeatable(walker *w, expr *e) {
+  (void)w;
+  return !is_call(e, "random") && !is_call(e, "randomblob");
+}
+
+node *compile_subquery(block *b, relation *r, expr *e) {
+  planner *p = b->planner;
+  expr alone = {.kind = EXPR_SUBQUERY, .query = e->query};
+  if (!walk_expr(&(walker){.after = is_repeatable}, e) || p->depth > 4) return decline(p);
+  p->depth++;
+  node *n = NULL;
+  select_core *core = e->kind == EXPR_IN ? NULL : only_core(e->query);
+  block inner = {0};
+  if (!relations_in(b, &alone))
+    n = compile_uncorrelated(b, r, e);
+  else if (core && block_open(p, core, &inner))
+    n = (e->kind == EXPR_EXISTS ? compile_exists : compile_rollup)(b, r, e, &inner, core);
+  block_close(&inner, false);
+  p->depth--;
+  if (n || !recover(p)) return n;
+  /* SQLite works it out, for the rows that the other conditions leave. */
+  return relations_in(b, e) == r->bit
+             ? leaf_node(p, r, (leaf){.kind = LEAF_UNSTORED, .source_sql = e})
+             : decline(p);
+}

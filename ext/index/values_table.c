@@ -1,0 +1,104 @@
+/* spans_index_values: shows rows that are in memory to a statement of ours. Only C can pass it any.
+ * Each cell appears once for each affinity, so that it compares as the expression it replaces
+ * would. */
+#include "base/table.h"
+#include "index/plan.h"
+
+#define LABEL "index:values"
+
+/* By affinity; the one for none is the blob's column under a unary plus. */
+static const char *const TYPES[] = {"blob", "blob", "text", "numeric"};
+enum { ARGUMENT_COLUMN = 3 * VALUES_WIDTH };
+
+typedef struct {
+  sqlite3_vtab_cursor base;
+  value_rows *rows;
+  int64_t position;
+} values_cursor;
+
+source *values_source(planner *p, arena *a, value_rows *rows) {
+  source *from = ARENA_NEW(a, source);
+  expr *pointer = expr_parameter(a, ++p->parameter_count, NULL_VALUE);
+  if (!from || !expr_list_add(a, &from->arguments, pointer)) return NULL;
+  pointer->pointer = rows;
+  from->name = VALUES_TABLE, from->alias = LABEL, from->is_call = true;
+  return from;
+}
+
+expr *values_column(arena *a, int slot, affinity kind) {
+  expr *cell = expr_column(a, LABEL, arena_format(a, "%s:%d", TYPES[kind], slot));
+  return kind == AFFINITY_NONE ? expr_unary(a, OP_PLUS, cell) : cell;
+}
+
+static int connect(sqlite3 *db, void *aux, int count, const char *const *arguments,
+                   sqlite3_vtab **table, char **message) {
+  (void)count, (void)arguments, (void)message;
+  buffer declaration = {0};
+  buffer_string(&declaration, "CREATE TABLE x(");
+  for (int i = 0; i < ARGUMENT_COLUMN; i++) {
+    const char *type = TYPES[AFFINITY_BLOB + i / VALUES_WIDTH];
+    buffer_format(&declaration, "\"%s:%d\" %s, ", type, i % VALUES_WIDTH, type);
+  }
+  buffer_string(&declaration, "\"rows:\" HIDDEN)");
+  int rc = table_connect(db, aux, buffer_terminate(&declaration), sizeof(function_table), table);
+  buffer_free(&declaration);
+  return rc;
+}
+
+static int best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
+  (void)table;
+  plan->estimatedCost = 100;
+  return table_claim_arguments(plan, ARGUMENT_COLUMN, 1, &plan->idxNum) == 1 ? SQLITE_OK
+                                                                             : SQLITE_CONSTRAINT;
+}
+
+static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor) {
+  (void)table;
+  return table_open(sizeof(values_cursor), cursor);
+}
+
+static int filter(sqlite3_vtab_cursor *base, int plan, const char *detail, int count,
+                  sqlite3_value **arguments) {
+  (void)plan, (void)detail, (void)count;
+  values_cursor *cursor = (values_cursor *)base;
+  cursor->rows = sqlite3_value_pointer(arguments[0], BOUND_POINTER);
+  cursor->position = 0;
+  return SQLITE_OK;
+}
+
+static int next(sqlite3_vtab_cursor *base) {
+  values_cursor *cursor = (values_cursor *)base;
+  cursor->position += cursor->rows->count >= 0;
+  return SQLITE_OK;
+}
+
+static int eof(sqlite3_vtab_cursor *base) {
+  const values_cursor *cursor = (values_cursor *)base;
+  return !cursor->rows || cursor->position == cursor->rows->count;
+}
+
+static int column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index) {
+  const values_cursor *cursor = (values_cursor *)base;
+  const value_rows *rows = cursor->rows;
+  if (rows->ids)
+    sqlite3_result_int64(context, (int64_t)rows->ids[cursor->position]);
+  else if (index < ARGUMENT_COLUMN && index % VALUES_WIDTH < rows->width)
+    value_result(rows->cells[cursor->position * rows->width + index % VALUES_WIDTH], context);
+  return SQLITE_OK;
+}
+
+static int rowid(sqlite3_vtab_cursor *cursor, sqlite3_int64 *result) {
+  *result = ((values_cursor *)cursor)->position;
+  return SQLITE_OK;
+}
+
+const sqlite3_module VALUES_MODULE = {.xConnect = connect,
+                                      .xBestIndex = best_index,
+                                      .xDisconnect = table_disconnect,
+                                      .xOpen = open_cursor,
+                                      .xClose = table_close,
+                                      .xFilter = filter,
+                                      .xNext = next,
+                                      .xEof = eof,
+                                      .xColumn = column,
+                                      .xRowid = rowid};

@@ -1,0 +1,103 @@
+/* One column of up to CHUNK_ROWS rows, in the forms that the kernels work on. */
+#ifndef INDEX_VECTOR_H
+#define INDEX_VECTOR_H
+
+#include "base/arena.h"
+#include "base/value.h"
+
+enum { CHUNK_ROWS = 1 << 14, MOST_ENTRIES = 1 << 16 };
+
+/* Doubles hold every integer below this, with a bit to spare for halves. */
+#define EXACT_LIMIT 0x1p52
+
+/* A loop that gains from wider registers is compiled twice, and the loader picks. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) &&                            \
+    !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#define KERNEL __attribute__((target_clones("avx2", "default"))) static
+#else
+#define KERNEL static
+#endif
+
+typedef enum {
+  FORM_CODES, /* row i is entries[codes[i]] */
+  FORM_INTEGERS,
+  FORM_REALS,
+  FORM_TIMES, /* microseconds, which stand for the stored spelling */
+  FORM_WORDS, /* text, as the numbers of its words in `entries` */
+} vector_form;
+
+typedef struct {
+  vector_form form;
+  const uint8_t *unstored; /* 1 for each row whose value only the table has; NULL if none */
+
+  const uint16_t *codes;
+  const value *entries;
+  int entry_count;
+
+  const double *numbers; /* NaN for NULL */
+  double lowest,
+      highest; /* no value that matters lies outside; in the wrong order if all are NULL */
+  bool has_null;
+
+  const uint8_t *words;
+  const uint32_t *word_ends; /* row i has the bytes from word_ends[i] to word_ends[i + 1] */
+  int short_words;           /* how many of the words take one byte */
+} vector;
+
+static inline bool is_numeric(const vector *v) {
+  return v->form >= FORM_INTEGERS && v->form <= FORM_TIMES;
+}
+static inline bool is_uniform(const vector *v) {
+  return v->form == FORM_CODES && v->entry_count == 1;
+}
+
+/* Each gives NULL if memory ran out. A `mask` has a 1 for each row that matters; the others get
+ * some valid value. */
+vector *vector_of_constant(arena *a, value constant);
+vector *vector_of_codes(arena *a, const uint16_t *codes, const value *entries, int entry_count);
+/* One entry a row. */
+vector *vector_of_values(arena *a, const value *values, int rows);
+vector *vector_with_bounds(arena *a, vector_form form, const double *numbers, double lowest,
+                           double highest, bool has_null);
+/* Finds the bounds. */
+vector *vector_of_numbers(arena *a, vector_form form, const double *numbers, int rows);
+/* `v` as numbers, if its entries are all integers, all reals or all times; else `v` itself. */
+const vector *vector_narrow(arena *a, const vector *v, int rows);
+/* `v` as codes. Times within one multiple of `time_step` microseconds, unless that is 0, may share
+ * the entry of any one of them. */
+const vector *vector_to_codes(arena *a, const vector *v, const uint8_t *mask, int rows,
+                              int64_t time_step);
+
+/* Text is built in the arena. */
+value value_of_number(arena *a, vector_form form, double number);
+value vector_at(arena *a, const vector *v, int row);
+
+/* The positions of a mask's ones. `positions` has room for every row. Gives how many. */
+int mask_positions(const uint8_t *mask, int rows, uint16_t *positions);
+int mask_count(const uint8_t *mask, int rows);
+
+/* The distinct combinations of some vectors in code form, among some rows. */
+typedef struct {
+  uint16_t *of_row;    /* each row's combination */
+  uint16_t *first_row; /* of each combination, in order of first appearance */
+  int count;
+} combinations;
+
+bool vector_combine(arena *a, const vector *const *parts, int part_count, const uint16_t *positions,
+                    int selected, int rows, combinations *result);
+
+/* codec.c. Decoding checks everything, and gives NULL for bytes that are damaged. */
+void vector_encode(buffer *out, const vector *v, int rows, arena *scratch);
+vector *vector_decode(arena *a, text stored, int rows);
+
+/* words.c */
+/* `v`, whose entries are text or NULL, as words. Rows that do not fit become unstored. */
+vector *vector_to_words(arena *a, const vector *v, int rows);
+value words_at(arena *a, const vector *v, int row);
+typedef enum { FOLD_UNICODE, FOLD_ASCII } folding;
+/* Keeps the rows of `mask` that are not NULL and for which holding the needle is `wanted`. False,
+ * with nothing changed, for a needle of too many words. */
+bool words_restrict(arena *a, const vector *v, text needle, folding fold, bool wanted,
+                    uint8_t *mask, int rows);
+
+#endif

@@ -1,0 +1,232 @@
+/* Prose, split at spaces, as the numbers of its words: a quarter of the size, and a search then
+ * reads each distinct word once. The commonest take one byte, the others a page byte and a second.
+ */
+#include <stdlib.h>
+
+#include "base/intern.h"
+#include "base/unicode.h"
+#include "index/vector.h"
+
+enum { MOST_WORDS = 192 * 256, MOST_PIECES = 32 };
+
+/* The number of the word at `*at`, which moves past it. */
+static inline int take_word(const vector *v, const uint8_t **at) {
+  int first = *(*at)++;
+  int word =
+      first < v->short_words ? first : v->short_words + (first - v->short_words) * 256 + *(*at)++;
+  return word < v->entry_count ? word : 0;
+}
+
+typedef struct {
+  intern_table distinct;
+  buffer numbers; /* a uint16_t for each word in turn */
+} splitter;
+
+/* False if the text has a word for which there is no room. */
+static bool split(splitter *s, text prose) {
+  const char *at = prose.at, *end = at + prose.size;
+  if (!buffer_reserve(&s->numbers, (prose.size + 1) * sizeof(uint16_t))) return false;
+  uint16_t *numbers = (uint16_t *)(void *)(s->numbers.at + s->numbers.size), *next = numbers;
+  for (;; at++) {
+    const char *start = at;
+    while (at < end && *at != ' ') at++;
+    text word = {start, (size_t)(at - start)};
+    uint32_t number = s->distinct.count < MOST_WORDS ? intern(&s->distinct, word)
+                                                     : intern_find(&s->distinct, word);
+    s->numbers.failed |= number == INTERN_NONE && s->distinct.count < MOST_WORDS;
+    if (number == INTERN_NONE) return false;
+    *next++ = (uint16_t)number;
+    if (at == end) break;
+  }
+  s->numbers.size += (size_t)(next - numbers) * sizeof *next;
+  return true;
+}
+
+static int descending(const void *a, const void *b) {
+  uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+  return (left < right) - (left > right);
+}
+
+/* Orders the words by use, and rewrites `ends` from words to bytes. */
+static bool renumber(arena *a, const splitter *s, vector *v, uint32_t *ends, int rows) {
+  const uint16_t *numbers = (const uint16_t *)(const void *)s->numbers.at;
+  int count = v->entry_count = (int)s->distinct.count;
+  uint64_t *by_use = ARENA_ARRAY(a, uint64_t, count);
+  uint16_t *rank = ARENA_ARRAY(a, uint16_t, count);
+  value *entries = ARENA_ARRAY(a, value, count);
+  uint8_t *words = arena_take(a, 2 * (size_t)ends[rows] + 1), *next = words;
+  if (!by_use || !rank || !entries || !words || !numbers) return false;
+  for (int i = 0; i < count; i++) by_use[i] = (uint64_t)i;
+  for (uint32_t i = 0; i < ends[rows]; i++) by_use[numbers[i]] += 1 << 16;
+  qsort(by_use, (size_t)count, sizeof *by_use, descending);
+  for (int i = 0; i < count; i++) {
+    text word = intern_key(&s->distinct, (uint16_t)by_use[i]);
+    rank[(uint16_t)by_use[i]] = (uint16_t)i;
+    entries[i] = text_value((text){arena_copy(a, word), word.size});
+  }
+  int shorts = v->short_words = count <= 256 ? 256 : 256 - (count - 256 + 254) / 255;
+  for (uint32_t row = 1, i = 0; row <= (uint32_t)rows; row++) {
+    for (; i < ends[row]; i++) {
+      int word = rank[numbers[i]], past = word - shorts;
+      next[0] = (uint8_t)(past < 0 ? word : shorts + past / 256);
+      next[1] = (uint8_t)past;
+      next += 1 + (past >= 0);
+    }
+    ends[row] = (uint32_t)(next - words);
+  }
+  v->entries = entries, v->words = words, v->word_ends = ends;
+  return !failed(a->error);
+}
+
+vector *vector_to_words(arena *a, const vector *v, int rows) {
+  vector *words = ARENA_NEW(a, vector);
+  uint32_t *ends = ARENA_ARRAY(a, uint32_t, rows + 1);
+  uint8_t *unstored = ARENA_ARRAY(a, uint8_t, rows);
+  if (!words || !ends || !unstored) return NULL;
+  splitter s = {0};
+  split(&s, TEXT(""));
+  s.numbers.size = 0;
+  for (int i = 0; i < rows; i++) {
+    value cell = v->entries[v->codes[i]];
+    unstored[i] = (v->unstored && v->unstored[i]) ||
+                  (cell.type != VALUE_NULL && (cell.type != VALUE_TEXT || !split(&s, cell.bytes)));
+    if (unstored[i]) words->unstored = unstored;
+    ends[i + 1] = (uint32_t)(s.numbers.size / sizeof(uint16_t));
+  }
+  words->form = FORM_WORDS;
+  bool ok = s.numbers.failed ? error_no_memory(a->error) : renumber(a, &s, words, ends, rows);
+  intern_free(&s.distinct);
+  buffer_free(&s.numbers);
+  return ok ? words : NULL;
+}
+
+value words_at(arena *a, const vector *v, int row) {
+  const uint8_t *start = v->words + v->word_ends[row], *end = v->words + v->word_ends[row + 1];
+  size_t size = 0;
+  for (const uint8_t *at = start; at < end;) size += v->entries[take_word(v, &at)].bytes.size + 1;
+  char *prose = size ? arena_take(a, size) : NULL, *next = prose;
+  for (const uint8_t *at = start; prose && at < end; *next++ = ' ') {
+    text word = v->entries[take_word(v, &at)].bytes;
+    memcpy(next, word.at, word.size);
+    next += word.size;
+  }
+  return prose ? text_value((text){prose, size - 1}) : NULL_VALUE;
+}
+
+static text folded(buffer *scratch, text source, folding fold) {
+  scratch->size = 0;
+  if (fold == FOLD_UNICODE) unicode_fold(scratch, source);
+  for (size_t i = 0; fold == FOLD_ASCII && i < source.size; i++)
+    buffer_char(scratch, ascii_lower(source.at[i]));
+  return buffer_view(scratch);
+}
+
+/* A needle split at spaces matches a run of words: one that ends with its first piece, its middle
+ * pieces exactly, and one that starts with its last. Gives a bit for each piece that `word` can be.
+ */
+static uint32_t pieces_matched(text word, const text *pieces, int count) {
+  if (count == 1)
+    return !pieces[0].size || (word.size >= pieces[0].size &&
+                               memmem(word.at, word.size, pieces[0].at, pieces[0].size));
+  uint32_t bits = 0;
+  for (int i = 0; i < count; i++) {
+    text piece = pieces[i];
+    bool fits = i && i + 1 < count ? word.size == piece.size : word.size >= piece.size;
+    if (fits &&
+        text_equal((text){i ? word.at : word.at + word.size - piece.size, piece.size}, piece))
+      bits |= 1u << i;
+  }
+  return bits;
+}
+
+static bool row_holds(const vector *v, int row, const uint32_t *matches, int piece_count) {
+  uint32_t under_way = 0, complete = 0;
+  for (const uint8_t *at = v->words + v->word_ends[row], *end = v->words + v->word_ends[row + 1];
+       at < end;)
+    complete |= under_way = (under_way << 1 | 1) & matches[take_word(v, &at)];
+  return complete >> (piece_count - 1) & 1;
+}
+
+/* The spelling of one word. */
+enum { MOST_PATTERNS = 8 };
+typedef struct {
+  uint8_t first, second, second_mask;
+} pattern;
+
+KERNEL void flag_pattern(const uint8_t *restrict words, uint8_t *restrict flags, size_t size,
+                         pattern p) {
+  for (size_t i = 0; i < size; i++)
+    flags[i] |= (words[i] == p.first) & ((words[i + 1] & p.second_mask) == p.second);
+}
+
+/* The spellings of the words that can be one piece of the needle; -1 if every piece has too many.
+ */
+static int choose_patterns(const vector *v, const uint32_t *matches, int piece_count,
+                           pattern *patterns) {
+  int best = -1, best_first = -1;
+  for (int piece = 0; piece < piece_count; piece++) {
+    int count = 0, first = v->entry_count;
+    for (int word = v->entry_count; word--;)
+      if (matches[word] >> piece & 1) count++, first = word;
+    /* Words are in order of use, so the later the first of them, the rarer the piece. */
+    if (count <= MOST_PATTERNS && first > best_first) best = piece, best_first = first;
+  }
+  int count = 0;
+  for (int word = 0; best >= 0 && word < v->entry_count; word++) {
+    int past = word - v->short_words;
+    if (matches[word] >> best & 1)
+      patterns[count++] =
+          past < 0 ? (pattern){(uint8_t)word, 0, 0}
+                   : (pattern){(uint8_t)(v->short_words + past / 256), (uint8_t)past, 0xFF};
+  }
+  return best < 0 ? -1 : count;
+}
+
+/* Sets the rows that may have one of the patterns. A match out of step with the words is harmless.
+ */
+static void find_candidates(const vector *v, const pattern *patterns, int pattern_count,
+                            uint8_t *candidates, int rows) {
+  enum { STRIDE = 4096 };
+  uint8_t flags[STRIDE];
+  int row = 0;
+  for (size_t start = 0, total = v->word_ends[rows]; pattern_count && start < total;
+       start += STRIDE) {
+    size_t size = total - start < STRIDE ? total - start : STRIDE;
+    memset(flags, 0, size);
+    for (int i = 0; i < pattern_count; i++)
+      flag_pattern(v->words + start, flags, size, patterns[i]);
+    for (const uint8_t *flag = flags; (flag = memchr(flag, 1, size - (size_t)(flag - flags)));
+         flag++) {
+      while (v->word_ends[row + 1] <= start + (size_t)(flag - flags)) row++;
+      candidates[row] = 1;
+    }
+  }
+}
+
+bool words_restrict(arena *a, const vector *v, text needle, folding fold, bool wanted,
+                    uint8_t *mask, int rows) {
+  buffer scratch = {0};
+  text pieces[MOST_PIECES], rest = folded(&scratch, needle, fold);
+  const char *at = arena_copy(a, rest), *end = at ? at + rest.size : NULL;
+  int count = 0;
+  for (; at && at <= end && count < MOST_PIECES; at += pieces[count++].size + 1) {
+    const char *space = memchr(at, ' ', (size_t)(end - at));
+    pieces[count] = (text){at, (size_t)((space ? space : end) - at)};
+  }
+  uint32_t *matches = at > end ? ARENA_ARRAY(a, uint32_t, v->entry_count) : NULL;
+  for (int i = 0; matches && i < v->entry_count; i++)
+    matches[i] = pieces_matched(folded(&scratch, v->entries[i].bytes, fold), pieces, count);
+  if (scratch.failed) error_no_memory(a->error);
+  buffer_free(&scratch);
+  uint8_t *candidates = matches ? ARENA_ARRAY(a, uint8_t, rows) : NULL;
+  if (!candidates) return false;
+  pattern patterns[MOST_PATTERNS];
+  int pattern_count = choose_patterns(v, matches, count, patterns);
+  if (pattern_count < 0) memset(candidates, 1, (size_t)rows);
+  find_candidates(v, patterns, pattern_count < 0 ? 0 : pattern_count, candidates, rows);
+  for (int i = 0; i < rows; i++) {
+    bool holds = (candidates[i] & mask[i]) && row_holds(v, i, matches, count);
+    mask[i] &= (holds == wanted) & (v->word_ends[i + 1] > v->word_ends[i]);
+  }
+  return true;
+}
