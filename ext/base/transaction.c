@@ -37,6 +37,16 @@ bool transaction_begin(transaction *t, connection *c, const char *function, erro
   return !failed(e);
 }
 
+/* A tripwire that has not started still trips when undo() steps it, unless CREATE INDEX expired it.
+ */
+bool transaction_allow_drops(transaction *t, error *e) {
+  sqlite3_stmt *unstarted = prepare_tripwire(t, e);
+  if (failed(e)) return false;
+  sqlite3_finalize(t->tripwire);
+  t->tripwire = unstarted;
+  return true;
+}
+
 static void keep(transaction *t, error *e) {
   sqlite3 *db = t->connection->db;
   sqlite3_stmt *commit = NULL, *unstarted = prepare_tripwire(t, e);

@@ -40,19 +40,19 @@ static void release(void *state) {
   arena_free(&pool->directories.memory);
 }
 
-chunk_pool *pool_of(connection *c) {
+chunk_pool *chunk_pool_of(connection *c) {
   return connection_state(c, SLOT_INDEX, sizeof(chunk_pool), release);
 }
 
-void pool_enter(chunk_pool *pool) {
+void chunk_pool_enter(chunk_pool *pool) {
   pool->now += pool->readers++ == 0;
 }
 
-void pool_leave(chunk_pool *pool) {
+void chunk_pool_leave(chunk_pool *pool) {
   pool->readers--;
 }
 
-kept_directories *pool_directories(chunk_pool *pool, int64_t stamp) {
+kept_directories *chunk_pool_directories(chunk_pool *pool, int64_t stamp) {
   kept_directories *kept = &pool->directories;
   if (kept->stamp == stamp) return kept;
   if (pool->readers > 1) return NULL;
@@ -61,7 +61,7 @@ kept_directories *pool_directories(chunk_pool *pool, int64_t stamp) {
   return kept;
 }
 
-const vector *pool_find(chunk_pool *pool, uint64_t hash, int rows) {
+const vector *chunk_pool_find(chunk_pool *pool, uint64_t hash, int rows) {
   for (cached *item = pool->buckets[hash % BUCKETS]; item; item = item->next)
     if (item->hash == hash && item->rows == rows) return item->last_use = pool->now, item->vector;
   return NULL;
@@ -69,7 +69,7 @@ const vector *pool_find(chunk_pool *pool, uint64_t hash, int rows) {
 
 /* What the present reading has used stays, so a scan larger than the pool keeps its first part and
  * does not churn all of it. */
-bool pool_make_room(chunk_pool *pool, size_t size) {
+bool chunk_pool_make_room(chunk_pool *pool, size_t size) {
   if (size > MOST_BYTES / 8) return false;
   for (uint64_t age = 64; pool->last_sweep != pool->now && pool->bytes + size > MOST_BYTES;
        age /= 4) {
@@ -80,7 +80,7 @@ bool pool_make_room(chunk_pool *pool, size_t size) {
   return pool->bytes + size <= MOST_BYTES;
 }
 
-bool pool_add(chunk_pool *pool, uint64_t hash, int rows, const vector *v, arena *memory) {
+bool chunk_pool_add(chunk_pool *pool, uint64_t hash, int rows, const vector *v, arena *memory) {
   cached *item = sqlite3_malloc(sizeof *item);
   if (!item) return error_no_memory(memory->error);
   *item = (cached){pool->buckets[hash % BUCKETS], hash, pool->now, rows, v, *memory};

@@ -4,7 +4,7 @@
 #include "index/build.h"
 #include "index/maintain.h"
 
-enum { MOST_RESTARTS = 100 };
+enum { MOST_RESTARTS = 100, BLOBS_PER_STEP = 400 };
 
 typedef struct {
   int64_t id, changes;
@@ -193,30 +193,44 @@ static bool refresh_table(refresher *r) {
   return !failed(r->memory.error);
 }
 
-/* SQLite refuses DROP TABLE while any statement runs, the caller's own SELECT included, unless that
- * reads no table; and so the statement that transaction.h keeps open cannot be used here. */
-static bool change_layout(refresher *r, bool creates) {
+/* Freeing all the blobs at once could hold the lock for seconds. A stamp of 0 retires the index. */
+static bool discard_blobs(refresher *r) {
+  sqlite3 *db = r->connection->db;
+  if (!has_column(db, STATE_TABLE, "stamp") || !has_column(db, BLOB_TABLE, "id")) return true;
+  int64_t left = 0;
+  if (!connection_read_integer(r->connection, "SELECT count(*) FROM main." BLOB_TABLE, &left,
+                               r->memory.error))
+    return false;
+  for (bool is_first = true; left > BLOBS_PER_STEP; left -= BLOBS_PER_STEP, is_first = false) {
+    if (is_first && !run(r, "UPDATE main." STATE_TABLE " SET stamp = 0")) return false;
+    if (!run(r, arena_format(&r->memory,
+                             "DELETE FROM main." BLOB_TABLE
+                             " WHERE id IN (SELECT b.id FROM main." STATE_TABLE ", main." BLOB_TABLE
+                             " b WHERE stamp = 0 LIMIT %d)",
+                             BLOBS_PER_STEP)))
+      return false;
+  }
+  return true;
+}
+
+/* Removes whatever index there is, and, if it `creates`, lays out one whose chunks are all due. */
+static bool change_layout(refresher *r, const char *function, bool creates) {
   connection *c = r->connection;
   error *e = r->memory.error;
-  bool is_outermost = sqlite3_get_autocommit(c->db);
-  int64_t last_rowid = sqlite3_last_insert_rowid(c->db);
-  if (!run(r, is_outermost ? "BEGIN IMMEDIATE" : "SAVEPOINT spans_index")) return false;
-  if (layout_drop(c, e) && creates && layout_create(c, e))
+  transaction t = {0};
+
+  if (discard_blobs(r) && transaction_begin(&t, c, function, e) && transaction_allow_drops(&t, e) &&
+      layout_drop(c, e) && creates && layout_create(c, e))
     run(r, arena_format(&r->memory,
                         "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < "
                         "%d) INSERT INTO main." CHUNK_TABLE
                         " SELECT i, %lld, %lld, 0, 0 FROM n, main." STATE_TABLE
                         " WHERE covered >> i & 1",
                         INDEXED_TABLE_COUNT, (long long)INT64_MIN, (long long)INT64_MAX));
-  if (!failed(e)) run(r, is_outermost ? "COMMIT" : "RELEASE spans_index");
-  if (failed(e))
-    sqlite3_exec(c->db, is_outermost ? "ROLLBACK" : "ROLLBACK TO spans_index; RELEASE spans_index",
-                 NULL, NULL, NULL);
   if (e->rc == SQLITE_LOCKED)
     error_hint(e, "call it alone, in a SELECT with no FROM, while no other statement of this "
                   "connection is open");
-  sqlite3_set_last_insert_rowid(c->db, last_rowid);
-  return !failed(e);
+  return transaction_end(&t, e);
 }
 
 static bool is_sound(refresher *r, int64_t *unused) {
@@ -236,7 +250,7 @@ bool index_refresh(connection *c, const index_options *options, index_progress *
                    error *e) {
   refresher r = {.connection = c, .options = options, .memory = {.error = e}};
   if (connection_may_write(c, "spans_index", e) && !in_snapshot(&r, is_sound, NULL) && !failed(e))
-    change_layout(&r, true);
+    change_layout(&r, "spans_index", true);
   while (!failed(e) && r.table < INDEXED_TABLE_COUNT && refresh_table(&r)) r.table++;
   if (progress) *progress = r.progress;
   arena_free(&r.memory);
@@ -245,5 +259,7 @@ bool index_refresh(connection *c, const index_options *options, index_progress *
 
 bool index_drop(connection *c, error *e) {
   refresher r = {.connection = c, .memory = {.error = e}};
-  return connection_may_write(c, "spans_index_drop", e) && change_layout(&r, false);
+  if (connection_may_write(c, "spans_index_drop", e)) change_layout(&r, "spans_index_drop", false);
+  arena_free(&r.memory);
+  return !failed(e);
 }

@@ -106,19 +106,14 @@ static bool as_bound(const vector *v, value constant, double *bound) {
   if (v->form != FORM_TIMES)
     return value_is_number(constant) && fabs(*bound = value_as_real(constant)) < EXACT_LIMIT;
   if (constant.type != VALUE_TEXT) return false;
-  /* A prefix of the stored spelling sorts just before the first time that has it; with a tilde
-   * after it, just after the last. */
-  bool is_after = constant.bytes.size && constant.bytes.at[constant.bytes.size - 1] == '~';
-  text prefix = {constant.bytes.at, constant.bytes.size - is_after};
-  char whole[TIMESTAMP_SIZE + 1];
+  /* A prefix of the stored spelling sorts just before the first time that has it. */
+  size_t size = constant.bytes.size;
+  char whole[] = "0000-00-00 00:00:00.000000";
   int64_t micros;
-  if (prefix.size < 10 || prefix.size > TIMESTAMP_SIZE) return false;
-  memcpy(whole, is_after ? "0000-00-00 23:59:59.999999" : "0000-00-00 00:00:00.000000",
-         sizeof whole);
-  if (prefix.size != 10 && prefix.size < TIMESTAMP_WHOLE_SIZE) return false;
-  memcpy(whole, prefix.at, prefix.size);
+  if (size < 10 || size > TIMESTAMP_SIZE) return false;
+  memcpy(whole, constant.bytes.at, size);
   if (!timestamp_parse_stored((text){whole, TIMESTAMP_SIZE}, &micros)) return false;
-  *bound = (double)micros + (is_after ? 0.5 : prefix.size < TIMESTAMP_SIZE ? -0.5 : 0);
+  *bound = (double)micros - (size < TIMESTAMP_SIZE ? 0.5 : 0);
   return true;
 }
 

@@ -86,15 +86,15 @@ bool index_read_state(connection *c, index_state *state, error *e) {
 }
 
 bool store_open(index_store *s) {
-  chunk_pool *pool = pool_of(s->connection);
+  chunk_pool *pool = chunk_pool_of(s->connection);
   if (!pool) return error_no_memory(s->arena->error);
-  pool_enter(pool);
+  chunk_pool_enter(pool);
   s->pool = pool;
   return index_read_state(s->connection, &s->state, s->arena->error) && s->state.is_usable;
 }
 
 void store_close(index_store *s) {
-  if (s->pool) pool_leave(s->pool);
+  if (s->pool) chunk_pool_leave(s->pool);
   if (s->blob) sqlite3_blob_close(s->blob);
   buffer_free(&s->bytes);
   s->pool = NULL;
@@ -131,15 +131,15 @@ text store_bytes(index_store *s, const chunk_column *column) {
 
 const vector *store_vector(index_store *s, const chunk *c, const chunk_column *column,
                            bool is_cached, arena *a) {
-  const vector *v = pool_find(s->pool, column->hash, c->rows);
+  const vector *v = chunk_pool_find(s->pool, column->hash, c->rows);
   text bytes = v ? NO_TEXT : store_bytes(s, column);
   if (!bytes.at) return v;
   arena own = {.error = s->arena->error};
   bool is_kept =
-      is_cached && pool_make_room(s->pool, bytes.size + (size_t)c->rows * sizeof(double));
+      is_cached && chunk_pool_make_room(s->pool, bytes.size + (size_t)c->rows * sizeof(double));
   v = vector_decode(is_kept ? &own : a, bytes, c->rows);
   if (!v) store_report_damage(s->arena->error);
-  if (v && is_kept && !pool_add(s->pool, column->hash, c->rows, v, &own)) v = NULL;
+  if (v && is_kept && !chunk_pool_add(s->pool, column->hash, c->rows, v, &own)) v = NULL;
   arena_free(&own);
   return v;
 }
@@ -189,7 +189,7 @@ static bool read_changes(index_store *s, const char *table, table_index *t) {
 }
 
 static bool store_chunks(index_store *s, int number, table_index *t) {
-  kept_directories own = {0}, *kept = pool_directories(s->pool, s->state.stamp);
+  kept_directories own = {0}, *kept = chunk_pool_directories(s->pool, s->state.stamp);
   arena *a = kept ? &kept->memory : s->arena;
   if (!kept) kept = &own;
   if (!kept->is_read[number] && !(kept->is_read[number] = store_read_directories(

@@ -111,16 +111,16 @@ typedef struct {
   bool is_read[INDEXED_TABLE_COUNT];
 } kept_directories;
 
-chunk_pool *pool_of(connection *c);
+chunk_pool *chunk_pool_of(connection *c);
 /* Marks the start and the end of a reading; nothing in use by one is dropped. */
-void pool_enter(chunk_pool *pool);
-void pool_leave(chunk_pool *pool);
+void chunk_pool_enter(chunk_pool *pool);
+void chunk_pool_leave(chunk_pool *pool);
 /* NULL if another reading is under way and needs those of an older stamp. */
-kept_directories *pool_directories(chunk_pool *pool, int64_t stamp);
-const vector *pool_find(chunk_pool *pool, uint64_t hash, int rows);
+kept_directories *chunk_pool_directories(chunk_pool *pool, int64_t stamp);
+const vector *chunk_pool_find(chunk_pool *pool, uint64_t hash, int rows);
 /* Whether about this much more can be kept, after dropping what has been idle longest. */
-bool pool_make_room(chunk_pool *pool, size_t size);
+bool chunk_pool_make_room(chunk_pool *pool, size_t size);
 /* Takes over the arena that holds the vector. */
-bool pool_add(chunk_pool *pool, uint64_t hash, int rows, const vector *v, arena *memory);
+bool chunk_pool_add(chunk_pool *pool, uint64_t hash, int rows, const vector *v, arena *memory);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/time_bounds.h"
 #include "base/timestamp.h"
 #include "query/rewrite.h"
+#include "sql/parse.h"
 
 static bool is_null(const expr *e) {
   return is_constant(e) && e->constant.type == VALUE_NULL;
@@ -129,11 +130,15 @@ static bool compare_pair(admission *job, expr **time, expr **other, operation op
   if (!unit) return normalize(job, time) && normalize(job, other);
   job->rewrites |= 1 << REWRITE_TIME_FUNCTION;
   if (op < OP_LT || !word_in(unit, "date datetime")) return wrap_operand(job, time, unit);
-  /* A date or a datetime is a prefix of the stored text, so the column can stay bare. A tilde sorts
-   * after all that can follow such a prefix. */
+  /* A date or a datetime is a prefix of the stored text, so the column can stay bare, and be
+   * compared with the first or the last instant that has the prefix. */
   if (op == OP_GE || op == OP_LT) return true;
-  return (*other = expr_binary(job->arena, OP_CONCAT, *other,
-                               expr_constant(job->arena, text_value(TEXT("~")))));
+  const char *last =
+      same_name(unit, "date") ? "?1 || ' 23:59:59.999999'" : "substr(?1, 1, 19) || '.999999'";
+  expr *bound = sql_template(job->arena, last, NULL, other);
+  if (bound && argument(bound, 0) != *other)
+    argument(bound, 0)->function = known_function_named("substr");
+  return (*other = bound);
 }
 
 /* The same for operands in either order, and for row values. */
