@@ -11,12 +11,18 @@
   "database_list encoding foreign_keys freelist_count function_list journal_mode locking_mode "    \
   "module_list page_count page_size pragma_list query_only read_uncommitted recursive_triggers "   \
   "schema_version synchronous table_list temp_store user_version"
+/* Ours, then those behind the shell's .schema and Datasette's full-text search. */
+#define FUNCTIONS_OF_HOSTS                                                                         \
+  "safe_sql safe_sql_schema safe_sql_release spans_guard_restore spans_state "                     \
+  "shell_add_schema shell_format_schema shell_module_schema escape_fts"
 
 bool access_is_schema_table(const char *name) {
   if (sqlite3_strnicmp(name, "pragma_", 7)) return word_in(name, SCHEMA_TABLES);
-  /* database_list gives the path of the file, which is the host's business and not a visitor's. */
-  return !same_name(name + 7, "database_list") &&
-         word_in(name + 7, PRAGMAS_OF_TABLES " " PRAGMAS_OF_INDEXES " " PRAGMAS_THAT_REPORT);
+  return word_in(name + 7, PRAGMAS_OF_TABLES " " PRAGMAS_OF_INDEXES " " PRAGMAS_THAT_REPORT);
+}
+
+bool access_is_file_path(const char *table, const char *column) {
+  return same_name(table, "pragma_database_list") && (!column || same_name(column, "file"));
 }
 
 static int decide_stored_read(connection *c, const schema_table *stored, const char *table,
@@ -41,6 +47,7 @@ static int decide_read(connection *c, bool for_host, const char *table, const ch
   bool in_main = !database || same_name(database, "main");
   const schema_table *stored = in_main ? schema_peek(c, table) : NULL;
   if (stored) return decide_stored_read(c, stored, table, column, context);
+  if (access_is_file_path(table, column)) return SQLITE_DENY;
   /* Older SQLite reads this row id while it connects any virtual table. */
   if (access_is_schema_table(table))
     return for_host || strcmp(column, "ROWID") == 0 ? SQLITE_OK : SQLITE_DENY;
@@ -72,9 +79,7 @@ int access_decide(connection *c, bool for_host, int action, const char *first, c
   case SQLITE_RECURSIVE: return SQLITE_OK;
   case SQLITE_READ: return decide_read(c, for_host, first, second ? second : "", database, context);
   case SQLITE_FUNCTION: {
-    const char *own =
-        for_host ? "safe_sql safe_sql_schema safe_sql_release spans_guard_restore spans_state"
-                 : "spans_metered spans_counted";
+    const char *own = for_host ? FUNCTIONS_OF_HOSTS : "spans_metered spans_counted";
     return known_function_named(second) || word_in(second, own) ? SQLITE_OK : SQLITE_DENY;
   }
   case SQLITE_PRAGMA: return decide_pragma(c, for_host, first, second);

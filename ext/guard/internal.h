@@ -12,6 +12,8 @@ int access_decide(connection *c, bool for_host, int action, const char *first, c
                   const char *database, const char *context);
 /* The schema table or a pragma's table, which a guarded host may read. */
 bool access_is_schema_table(const char *name);
+/* Where the file lies is the host's business and not a visitor's. NULL stands for any column. */
+bool access_is_file_path(const char *table, const char *column);
 
 typedef enum { STOP_NONE, STOP_DEADLINE, STOP_MEMORY, STOP_HOST, STOP_TRIAL } stop_reason;
 

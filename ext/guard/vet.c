@@ -40,7 +40,8 @@ static bool may_name(const vetter *v, const source *from) {
 static bool hides(const vetter *v, source_list list, const char *column) {
   for (int i = 0; i < list.count; i++) {
     const source *from = list.at[i];
-    if (hides(v, from->group, column)) return true;
+    if (from->name ? access_is_file_path(from->name, column) : hides(v, from->group, column))
+      return true;
     const policy_table *entry = from->name && !is_common_table(v, from)
                                     ? policy_table_named(v->connection->policy, from->name)
                                     : NULL;

@@ -75,6 +75,7 @@ def refuses(db, sql):
         "EXPLAIN PRAGMA query_only = OFF",
         "SELECT * FROM pragma_integrity_check",
         "SELECT * FROM pragma_database_list",
+        "SELECT file FROM (SELECT NULL file) NATURAL FULL JOIN pragma_database_list",
         "SELECT load_extension('nothing')",
         "SELECT readfile('traces.db')",
         "SELECT fts3_tokenizer('simple')",
@@ -206,8 +207,9 @@ def test_a_change_of_schema_does_not_let_a_refused_statement_through(shop, tmp_p
 
 
 def test_the_column_index_cannot_be_read(db):
-    db.execute("CREATE TABLE spans_index_copies AS SELECT name FROM spans")
+    db.execute("SELECT spans_index()").fetchall()
     names = column(db, "SELECT name FROM sqlite_master WHERE type = 'table' AND name LIKE 'spans_index%'")
+    assert names
     first_columns = [one(db, "SELECT name FROM pragma_table_info(?)", name) for name in names]
     guard(db, {"tables": dict.fromkeys(["spans", *names], {})})
     for name, first in zip(names, first_columns):
@@ -218,15 +220,22 @@ def test_the_column_index_cannot_be_read(db):
     refuses(db, "SELECT * FROM spans_index_values")
 
 
-def test_our_own_functions_keep_to_the_policy(db):
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_our_own_functions_keep_to_the_policy(db, is_indexed):
     secret = json.dumps({"input": {"value": "CANARY"}, "user": {"id": "CANARY"}})
     db.execute("UPDATE spans SET attributes = ?", [secret])
+    db.execute("UPDATE span_annotations SET label = 'CANARY'")
+    if is_indexed:
+        db.execute("SELECT spans_index()").fetchall()
     guard(db, {"tables": {"spans": {"hide": ["attributes"]}, "traces": {}, "projects": {}}})
     for sql in [
         "SELECT * FROM span_filter('')",
         "SELECT * FROM trace_filter('')",
         "SELECT 'CANARY' FROM span_filter('\"CAN\" in input.value')",
         "SELECT * FROM span_fields",
+        "SELECT * FROM annotation_summary",
+        "SELECT safe_sql('SELECT label FROM span_annotations GROUP BY 1')",
+        "SELECT safe_sql('SELECT attributes ->> ''$.user.id'' FROM spans GROUP BY 1')",
         "SELECT span_value(id, 'input.value') FROM spans",
         "SELECT span_text(id), trace_waterfall(id) FROM spans",
         "SELECT spans_trace_user('user.id', id) FROM traces",

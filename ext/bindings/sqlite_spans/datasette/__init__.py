@@ -10,9 +10,10 @@ from typing import Any
 
 import click
 import pluggy
+from markupsafe import Markup
 
 from . import pages
-from .guarded import Guarded, adopt, guarded_databases
+from .guarded import adopt, guarded_databases
 
 hookimpl = pluggy.HookimplMarker("datasette")
 
@@ -72,10 +73,8 @@ def permission_resources_sql(datasette: Any, action: str) -> Any:
 
 @hookimpl
 def extra_template_vars(datasette: Any, database: str | None, view_name: str | None) -> dict[str, object]:
-    db = datasette.databases.get(database)
-    if view_name != "database" or not isinstance(db, Guarded) or not db.is_guarded:
-        return {}
-    return {"allow_download": False}
+    is_guarded = datasette.databases.get(database) in guarded_databases(datasette)
+    return {"allow_download": False} if view_name == "database" and is_guarded else {}
 
 
 @hookimpl
@@ -96,10 +95,14 @@ def menu_links(datasette: Any) -> list[dict[str, str]]:
 
 
 @hookimpl
-def database_actions(datasette: Any, database: str) -> list[dict[str, str]]:
-    db = datasette.databases[database]
-    link = {"href": pages.base_url(datasette, db), "label": "Search traces"}
-    return [link] if db in guarded_databases(datasette) else []
+def extra_body_script(datasette: Any, database: str | None, view_name: str | None) -> str | None:
+    """A link on the database's page, where a first visitor will see it without opening a menu."""
+    db = datasette.databases.get(database)
+    if view_name != "database" or db not in guarded_databases(datasette):
+        return None
+    link = Markup('<p><a class="search-traces" href="{}"><b>Search traces</b></a></p>')
+    quoted = json.dumps(link.format(pages.base_url(datasette, db)))
+    return f'document.querySelector(".page-header")?.insertAdjacentHTML("afterend", {quoted});'
 
 
 @hookimpl

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 import sqlite3
 from collections.abc import Callable
 from typing import Any
@@ -40,7 +41,13 @@ class Guarded(Database):  # type: ignore[misc]
         @functools.wraps(job)
         def run(conn: sqlite3.Connection, *arguments: Any, **options: Any) -> Any:
             self.protect(conn)
-            return job(conn, *arguments, **options)
+            try:
+                return job(conn, *arguments, **options)
+            except sqlite3.DatabaseError as error:
+                if not self.is_guarded or not re.search("is prohibited|not authorized", str(error)):
+                    raise
+                # Datasette blames the visitor for this kind, and itself for any other.
+                raise sqlite3.OperationalError(*error.args) from error
 
         return run
 
@@ -75,7 +82,11 @@ class Guarded(Database):  # type: ignore[misc]
     async def foreign_keys_for_table(self, table: str) -> list[dict[str, str]]:
         keys = await super().foreign_keys_for_table(table)
         shown = await self.shown([key["other_table"] for key in keys])
-        return [key for key in keys if key["other_table"] in shown]
+        # Datasette fails on a key that leaves out the column it refers to.
+        return [key for key in keys if key["other_table"] in shown and key["other_column"]]
+
+    async def attached_databases(self) -> list[Any]:
+        return [attached for attached in await super().attached_databases() if attached.name != "temp"]
 
 
 def restore(conn: sqlite3.Connection) -> bool:

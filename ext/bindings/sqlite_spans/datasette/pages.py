@@ -44,7 +44,7 @@ def link(base: str, column: str, own_id: str, label: object = None) -> Markup:
 
 def shown_cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}" if value >= 1 else f"{value:.4f}"
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 4):.3g}"
     return f"{value:,}" if isinstance(value, int) else "" if value is None else str(value)[:300]
 
 

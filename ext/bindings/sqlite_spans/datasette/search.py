@@ -7,7 +7,6 @@ import io
 import json
 import re
 import sqlite3
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -67,19 +66,6 @@ class BadSearch(Exception):
         self.message, self.place, self.hint = message, place, hint
 
 
-def caret_under(text: str, offset: int | None) -> str:
-    """The line that holds the byte at `offset`, and a caret below that place."""
-    if offset is None:
-        return ""
-    before = text.encode()[:offset].decode(errors="ignore")
-    start = before.rpartition("\n")[2]
-    line = start + text[len(before) :].partition("\n")[0]
-    width = sum(
-        0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in start
-    )
-    return line.replace("\t", " ") + "\n" + " " * width + "^"
-
-
 @dataclass(frozen=True)
 class Search:
     grain: str = "span"
@@ -116,7 +102,8 @@ class Search:
         checked = await db.execute("SELECT span_filter_check(?, ?)", [self.filter, self.grain])
         verdict = json.loads(checked.single_value())
         if fault := verdict["error"]:
-            raise BadSearch(fault["message"], caret_under(self.filter, fault["offset"]), fault["hint"] or "")
+            message, _, place = fault["message"].partition("\n")
+            raise BadSearch(message, place, fault["hint"] or "")
         return list(verdict["warnings"])
 
     async def ids(self, db: Any, limit: int = -1) -> list[int]:
