@@ -1,0 +1,98 @@
+"""Each public call that reads, under the profile, through the sqlite3 shell, Python and Datasette.
+
+The shell's figure is a whole run of the program. Datasette's is a request for JSON over loopback, and
+is taken when TOOLS names a prefix that has Datasette.
+"""
+
+import json
+import sys
+import tempfile
+from contextlib import nullcontext
+from urllib.parse import urlencode
+
+from harness import median_ms
+from support import BUILD, EXTENSION, ROOT, connect, guard, one
+
+sys.path.append(str(ROOT / "tests" / "hosts"))
+from hosting import TOOLS, datasette_environment, serve, succeed  # noqa: E402
+
+SIZES = (10_000, 1_000_000)
+POLICY = {"limits": {"timeout_ms": 600_000}}
+NEWEST = "ORDER BY start_time DESC LIMIT 50"
+CALLS = {
+    "spans_version": "SELECT spans_version()",
+    "safe_sql, one row": "SELECT safe_sql('SELECT name FROM spans WHERE id = 1')",
+    "safe_sql, by kind": "SELECT safe_sql('SELECT span_kind, avg(latency_ms) FROM spans GROUP BY 1')",
+    "safe_sql_schema": "SELECT safe_sql_schema()",
+    "percentile": "SELECT percentile(llm_token_count_prompt, 95) FROM spans",
+    "span_filter, newest": f"SELECT name FROM span_filter('span_kind == \"LLM\"') {NEWEST}",
+    "span_filter, count": "SELECT count(*) FROM span_filter('latency_ms > 2000')",
+    "trace_filter, newest": f"SELECT num_spans FROM trace_filter('num_spans > 3') {NEWEST}",
+    "session_filter, newest": f"SELECT num_traces FROM session_filter('num_traces > 1') {NEWEST}",
+    "span_filter, scalar": "SELECT span_filter('latency_ms > 2000', 1)",
+    "span_filter_sql": "SELECT span_filter_sql('latency_ms > 2000')",
+    "span_filter_check": 'SELECT span_filter_check(\'metadata["lang"] == "fr"\')',
+    "span_value": "SELECT span_value(1, 'input.value')",
+    "span_fields": "SELECT count(*) FROM span_fields",
+    "span_documents": "SELECT * FROM span_documents({retriever})",
+    "annotation_summary": "SELECT * FROM annotation_summary",
+    "spans_tree, one trace": "SELECT name, self_ms FROM spans_tree('{trace}')",
+    "spans_tree, all": "SELECT max(depth) FROM spans_tree",
+    "cumulative_errors": "SELECT cumulative_errors('{trace}')",
+    "cumulative_tokens": "SELECT cumulative_tokens('{trace}')",
+    "cumulative_cost": "SELECT cumulative_cost('{trace}')",
+    "cumulative_sum": "SELECT cumulative_sum('{trace}', 'latency_ms')",
+    "trace_waterfall": "SELECT trace_waterfall('{trace}', 'svg')",
+    "span_text": "SELECT span_text({retriever})",
+    "spans_index_status": "SELECT spans_index_status()",
+}
+PAGES = {
+    "spans": "",
+    "spans with errors": "?" + urlencode({"filter": "status_code == 'ERROR'"}),
+    "traces": "?grain=trace",
+    "sessions": "?grain=session",
+    "one trace": "/trace/{trace}",
+    "one span": "/span/{span}",
+}
+
+
+def request_ms(site, path):
+    def fetch():
+        status, body = site.get(path)
+        assert status == 200, (path, body)
+
+    return median_ms(fetch, seconds=0.3) if site else "not run"
+
+
+def time_calls(report, path, site):
+    db = guard(connect(path), POLICY)
+    ids = {
+        "trace": one(db, "SELECT trace_id FROM traces ORDER BY id DESC"),
+        "span": one(db, "SELECT span_id FROM spans ORDER BY id DESC"),
+        "retriever": one(db, "SELECT id FROM spans WHERE span_kind = 'RETRIEVER'"),
+    }
+    shell = ["sqlite3", "-readonly", "-init", "/dev/null", path, f".load {EXTENSION}"]
+    shell.append(f"CREATE VIRTUAL TABLE temp.guard USING spans_guard('{json.dumps(POLICY)}')")
+    size = one(db, "SELECT count(*) FROM spans")
+    report.table(f"Calls through hosts, {size:,} spans (ms)", "Call", "sqlite3 shell", "Python", "Datasette")
+    for name, template in CALLS.items():
+        sql = template.format(**ids)
+        report.row(
+            name,
+            median_ms(lambda sql=sql: succeed(*shell, sql), seconds=0.3),
+            median_ms(lambda sql=sql: db.execute(sql).fetchall(), seconds=0.3),
+            request_ms(site, f"/{path.stem}.json?{urlencode({'sql': sql})}"),
+        )
+    for name, page in PAGES.items():
+        report.row(f"page: {name}", "", "", request_ms(site, f"/-/spans/{path.stem}{page.format(**ids)}"))
+    db.close()
+
+
+def run(report, data):
+    succeed("make", "-C", ROOT, f"BUILD={BUILD}", "wheel")
+    for size in SIZES:
+        path = data.database(size, indexed=True)
+        with tempfile.TemporaryDirectory() as folder:
+            server = serve(datasette_environment(folder), path, "--setting", "sql_time_limit_ms", "600000")
+            with server if (TOOLS / "datasette").exists() else nullcontext() as site:
+                time_calls(report, path, site)

@@ -1,0 +1,61 @@
+"""Node's better-sqlite3, whose SQLite is built without a progress handler."""
+
+import json
+from pathlib import Path
+
+from hosting import BY_USING, ENDLESS, TOOLS, succeed
+from support import EXTENSION, ROOT, cases
+from test_conformance import same_rows
+
+QUICK = """'{"limits": {"timeout_ms": 300}}'"""
+COUNT = "SELECT count(*) > 0 FROM span_filter('span_kind == \"LLM\"')"
+
+
+def node(path, *statements):
+    script = Path(__file__).with_name("node_host.js")
+    return json.loads(succeed(TOOLS / "node", script, EXTENSION, path, *statements))
+
+
+def literal(text):
+    return "'" + text.replace("'", "''") + "'"
+
+
+def test_guarded_sql_conforms(fixture_path):
+    chosen = [case for case in cases("sql.jsonl") if "\0" not in case["sql"]]
+    calls = [f"SELECT safe_sql({literal(c['sql'])}, {literal(json.dumps(c.get('params')))})" for c in chosen]
+    for case, outcome in zip(chosen, node(fixture_path, *calls), strict=True):
+        reply = json.loads(outcome[0][0])
+        assert "error" in reply if case.get("refused") else same_rows(reply["rows"], case["rows"], False), (
+            case
+        )
+
+
+def test_it_imports_and_draws(tmp_path):
+    first_line = (ROOT / "demo" / "traces.jsonl").read_text().splitlines()[0]
+    imported, drawn = node(
+        tmp_path / "new.db",
+        f"SELECT spans_import({literal(first_line)})",
+        "SELECT trace_waterfall(trace_id) FROM traces",
+    )
+    assert json.loads(imported[0][0]) and "spans" in drawn[0][0]
+
+
+def test_safe_sql_keeps_its_deadline(fixture_path):
+    endless = f"SELECT safe_sql('{ENDLESS}', NULL, json_object('policy', {QUICK})) ->> '$.error.code'"
+    quick = "SELECT safe_sql('SELECT 1') ->> 'rows'"
+    assert node(fixture_path, endless, quick, endless) == [[["timeout"]], [["[[1]]"]], [["timeout"]]]
+
+
+def test_the_profile_holds_and_keeps_its_deadline(fixture_path, pristine_fixture):
+    expected = [
+        (f"CREATE VIRTUAL TABLE temp.guard USING spans_guard({QUICK})", []),
+        ("SELECT * FROM users", "SQLITE_AUTH"),
+        ("DELETE FROM spans", "SQLITE_AUTH"),
+        (BY_USING, "SQLITE_INTERRUPT"),
+        (COUNT, [[1]]),
+        (ENDLESS, "SQLITE_INTERRUPT"),
+        (COUNT, [[1]]),
+        (f"SELECT safe_sql('{ENDLESS}') ->> '$.error.code'", [["timeout"]]),
+    ]
+    assert node(fixture_path, *(sql for sql, _ in expected)) == [outcome for _, outcome in expected]
+    assert fixture_path.read_bytes() == pristine_fixture.read_bytes()
