@@ -7,13 +7,15 @@ enum {
   LONGEST_VALUE = 64 << 20,
   MOST_TIMED = 32,
   REPLY_GRACE_MICROS = 100 * 1000,
-  OPCODES_PER_CHECK = 200
+  OPCODES_PER_CHECK = 200,
+  OPCODES_TO_SCHEMA_CHECK = 2 /* Init, then Transaction on the main database */
 };
 
 typedef struct {
   sqlite3_stmt *statement;
   int64_t deadline;
-  bool has_grace;
+  unsigned opcodes_before;
+  bool is_refused, is_retry, has_grace;
 } timed_statement;
 
 typedef struct {
@@ -24,7 +26,7 @@ typedef struct {
   timed_statement running[MOST_TIMED]; /* oldest first */
   int running_count;
   watchdog watchdog;
-  const sqlite3_stmt *refused; /* by vetting, if nothing was prepared or started since */
+  timed_statement may_retry; /* the last to end, if nothing was prepared or started since */
   bool was_asked;
 } profile;
 
@@ -44,19 +46,42 @@ bool profile_owns_table(connection *c, const char *database, const char *table) 
          (database ? same_name(database, "temp") : !schema_peek(c, table));
 }
 
-/* A statement that finds the schema changed is prepared and started again within the same step.
- * SQLite then forgets the interrupt and skips the trace hook, so it is the preparing that must
- * fail. An error of any other kind on the connection shows that the step has returned to the host.
- */
-static bool retries_refused(connection *c, profile *p) {
-  const sqlite3_stmt *refused = p->refused;
-  if (!refused) return false;
-  p->refused = NULL;
-  int last = sqlite3_errcode(c->db) & 0xFF;
-  if (last == SQLITE_INTERRUPT || last == SQLITE_ERROR) return false;
+static void watch_newest(connection *c, profile *p) {
+  watchdog_set(&p->watchdog, p->running_count ? c->db : NULL,
+               p->running_count ? p->running[p->running_count - 1].deadline : 0);
+}
+
+static void forget_timing(profile *p, int i) {
+  memmove(&p->running[i], &p->running[i + 1],
+          (size_t)(--p->running_count - i) * sizeof *p->running);
+}
+
+static void start_timing(connection *c, profile *p, timed_statement timed) {
+  if (p->running_count == MOST_TIMED) forget_timing(p, 0);
+  p->running[p->running_count++] = timed;
+  watch_newest(c, p);
+}
+
+static bool still_exists(connection *c, const sqlite3_stmt *statement) {
   sqlite3_stmt *open = NULL;
-  while ((open = sqlite3_next_stmt(c->db, open)) && open != refused) continue;
+  while ((open = sqlite3_next_stmt(c->db, open)) && open != statement) continue;
   return open != NULL;
+}
+
+/* A statement that finds the schema changed ends, and is prepared and started again within the same
+ * step. SQLite then forgets an interrupt and skips the trace hook, so the authorizer must stand in.
+ * An error of another kind on the connection shows that the step has returned to the host. */
+static bool allows_retry(connection *c, profile *p) {
+  timed_statement ended = p->may_retry;
+  p->may_retry.statement = NULL;
+  int last = sqlite3_errcode(c->db) & 0xFF;
+  if (last == SQLITE_INTERRUPT || last == SQLITE_ERROR || last == SQLITE_BUSY ||
+      !still_exists(c, ended.statement))
+    return true;
+  if (ended.is_refused) return false;
+  ended.is_retry = true;
+  start_timing(c, p, ended);
+  return true;
 }
 
 static int authorize(void *state, int action, const char *first, const char *second,
@@ -64,7 +89,7 @@ static int authorize(void *state, int action, const char *first, const char *sec
   connection *c = state;
   profile *p = profile_of(c);
   p->was_asked = true;
-  if (retries_refused(c, p)) return SQLITE_DENY;
+  if (p->may_retry.statement && !allows_retry(c, p)) return SQLITE_DENY;
   bool is_own = action == SQLITE_READ && profile_owns_table(c, database, first);
   int verdict =
       is_own ? SQLITE_OK : access_decide(c, true, action, first, second, database, context);
@@ -73,33 +98,44 @@ static int authorize(void *state, int action, const char *first, const char *sec
   return hosts == SQLITE_OK ? verdict : hosts;
 }
 
-static void stop_timing(profile *p, const sqlite3_stmt *statement) {
+static unsigned opcodes_run(sqlite3_stmt *statement) {
+  return (unsigned)sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_VM_STEP, 0);
+}
+
+static void on_end(connection *c, profile *p, sqlite3_stmt *statement) {
   for (int i = 0; i < p->running_count; i++) {
-    if (p->running[i].statement != statement) continue;
-    memmove(&p->running[i], &p->running[i + 1],
-            (size_t)(--p->running_count - i) * sizeof *p->running);
-    return;
+    timed_statement timed = p->running[i];
+    if (timed.statement != statement) continue;
+    bool ended_early = opcodes_run(statement) - timed.opcodes_before <= OPCODES_TO_SCHEMA_CHECK;
+    timed.opcodes_before = opcodes_run(statement);
+    if (timed.is_refused || ended_early) p->may_retry = timed;
+    forget_timing(p, i);
+    return watch_newest(c, p);
   }
 }
 
-static void watch_newest(connection *c, profile *p) {
-  watchdog_set(&p->watchdog, p->running_count ? c->db : NULL,
-               p->running_count ? p->running[p->running_count - 1].deadline : 0);
+static void on_start(connection *c, profile *p, sqlite3_stmt *statement) {
+  p->may_retry.statement = NULL;
+  /* A retry that could not be prepared never reports its end. */
+  for (int i = p->running_count; i--;) {
+    sqlite3_stmt *timed = p->running[i].statement;
+    if (timed == statement ||
+        (p->running[i].is_retry && !(still_exists(c, timed) && sqlite3_stmt_busy(timed))))
+      forget_timing(p, i);
+  }
+  timed_statement timed = {statement, monotonic_micros() + c->policy->limits.timeout_ms * 1000,
+                           opcodes_run(statement),
+                           .is_refused = !vet_statement(c, sqlite3_sql(statement))};
+  start_timing(c, p, timed);
+  if (timed.is_refused) sqlite3_interrupt(c->db);
 }
 
 static int on_trace(unsigned event, void *state, void *statement, void *detail) {
   connection *c = state;
-  profile *p = profile_of(c);
-  if (event == SQLITE_TRACE_PROFILE) return stop_timing(p, statement), watch_newest(c, p), 0;
+  if (event == SQLITE_TRACE_PROFILE) on_end(c, profile_of(c), statement);
   /* For a statement that runs inside another, SQLite passes a copy of the text. */
-  if (c->author != AUTHOR_CALLER || detail != sqlite3_sql(statement)) return 0;
-  stop_timing(p, statement);
-  if (p->running_count == MOST_TIMED) stop_timing(p, p->running[0].statement);
-  p->running[p->running_count++] =
-      (timed_statement){statement, monotonic_micros() + c->policy->limits.timeout_ms * 1000, false};
-  watch_newest(c, p);
-  p->refused = vet_statement(c, detail) ? NULL : statement;
-  if (p->refused) sqlite3_interrupt(c->db);
+  else if (c->author == AUTHOR_CALLER && detail == sqlite3_sql(statement))
+    on_start(c, profile_of(c), statement);
   return 0;
 }
 

@@ -1,4 +1,4 @@
-"""Each public call that reads, under the profile, through the sqlite3 shell, Python and Datasette.
+"""Each public call through the sqlite3 shell, Python and Datasette; those that read, under the profile.
 
 The shell's figure is a whole run of the program. Datasette's is a request for JSON over loopback, and
 is taken when TOOLS names a prefix that has Datasette.
@@ -8,6 +8,7 @@ import json
 import sys
 import tempfile
 from contextlib import nullcontext
+from pathlib import Path
 from urllib.parse import urlencode
 
 from harness import median_ms
@@ -45,6 +46,12 @@ CALLS = {
     "trace_waterfall": "SELECT trace_waterfall('{trace}', 'svg')",
     "span_text": "SELECT span_text({retriever})",
     "spans_index_status": "SELECT spans_index_status()",
+}
+WRITING_CALLS = {
+    "spans_import, the demo's sample": f"SELECT spans_import(readfile('{ROOT}/demo/traces.jsonl'))",
+    "spans_repair": "SELECT spans_repair()",
+    "spans_index, when fresh": "SELECT spans_index()",
+    "spans_index_drop": "SELECT spans_index_drop()",
 }
 PAGES = {
     "spans": "",
@@ -88,6 +95,22 @@ def time_calls(report, path, site):
     db.close()
 
 
+def time_writing_calls(report, path):
+    """Each is rolled back, so that the next run has the same work to do."""
+    db = connect(path)
+    db.create_function("readfile", 1, lambda name: Path(name).read_bytes())
+    shell = ["sqlite3", "-init", "/dev/null", path, f".load {EXTENSION}"]
+    for name, sql in WRITING_CALLS.items():
+        script = f"BEGIN; {sql}; ROLLBACK"
+        report.row(
+            name,
+            median_ms(lambda script=script: succeed(*shell, script), seconds=0.3),
+            median_ms(lambda script=script: db.executescript(script), seconds=0.3),
+            "",
+        )
+    db.close()
+
+
 def run(report, data):
     succeed("make", "-C", ROOT, f"BUILD={BUILD}", "wheel")
     for size in SIZES:
@@ -96,3 +119,4 @@ def run(report, data):
             server = serve(datasette_environment(folder), path, "--setting", "sql_time_limit_ms", "600000")
             with server if (TOOLS / "datasette").exists() else nullcontext() as site:
                 time_calls(report, path, site)
+        time_writing_calls(report, path)

@@ -121,8 +121,8 @@ def test_datasettes_own_time_limit_stops_our_work(plugin, db, fixture_path):
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000000) "
         "INSERT INTO spans (trace_rowid, span_id, parent_id, name, span_kind, start_time, end_time, "
         "attributes, events, status_message, cumulative_error_count, cumulative_llm_token_count_prompt, "
-        "cumulative_llm_token_count_completion) SELECT 1, i, i / 2, 'n', 'LLM', '2026-01-01 00:00:00.000000', "
-        "'2026-01-01 00:00:01.000000', '{}', '[]', '', 0, 0, 0 FROM n"
+        "cumulative_llm_token_count_completion) SELECT 1, i, i / 2, 'n', 'LLM', "
+        "'2026-01-01 00:00:00.000000', '2026-01-01 00:00:01.000000', '{}', '[]', '', 0, 0, 0 FROM n"
     )
     with serve(plugin, fixture_path, "--setting", "sql_time_limit_ms", "50") as site:
         for sql in (ENDLESS, f"SELECT safe_sql('{ENDLESS}')", "SELECT count(*) FROM spans_tree"):

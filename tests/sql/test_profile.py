@@ -5,7 +5,7 @@ import random
 import sqlite3
 
 import pytest
-from support import column, connect, guard, one, safe_rows, safe_sql
+from support import EXTENSION, column, connect, guard, one, safe_rows, safe_sql
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"
 BY_USING = "SELECT username FROM (SELECT NULL username WHERE 0) FULL JOIN users USING (username)"
@@ -311,6 +311,17 @@ def test_each_statement_has_its_own_deadline(db):
         assert one(db, "SELECT count(*) FROM spans WHERE name IS NOT NULL") > 0
 
 
+@pytest.mark.parametrize("start", ["SELECT * FROM", "SELECT * FROM (VALUES (1), (2)),"])
+def test_a_change_of_schema_does_not_lose_the_deadline(db, fixture_path, start):
+    guard(db, {"limits": {"timeout_ms": 100}})
+    writer = connect(fixture_path)
+    writer.execute("CREATE TABLE later (x)")
+    writer.close()
+    long_enough = ENDLESS.replace("FROM n)", "FROM n WHERE i < 100000000)")
+    assert refuses(db, f"{start} projects, ({long_enough})") == "interrupted"
+    assert one(db, "SELECT count(*) FROM spans_tree") > 0
+
+
 def test_the_hosts_own_limit_applies_instead(db):
     guard(db).set_progress_handler(lambda: 1, 1000)
     assert refuses(db, ENDLESS) == "interrupted"
@@ -324,6 +335,17 @@ def test_it_can_be_put_back(db):
     assert one(db, "SELECT spans_guard_restore()") == 1
     refuses(db, "SELECT username FROM users")
     refuses(db, BY_USING)
+
+
+def test_it_loads_beside_another_percentile_and_twice(fixture_path):
+    db = sqlite3.connect(fixture_path)
+    db.create_function("percentile", 2, lambda *_: "theirs")
+    db.enable_load_extension(True)
+    for _ in range(2):
+        db.execute("SELECT load_extension(?)", [str(EXTENSION)]).fetchall()
+    assert one(guard(db), "SELECT percentile(1, 50)") == "theirs"
+    assert safe_rows(db, "SELECT percentile(1, 50)") == [[1.0]]
+    db.close()
 
 
 def test_spans_time_reads_dates_and_ages(db):
