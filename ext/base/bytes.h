@@ -15,7 +15,7 @@ static inline void bytes_put_text(buffer *out, text bytes) {
   buffer_text(out, bytes);
 }
 
-static inline uint64_t bytes_at(const char *at, int width) {
+static inline uint64_t bytes_at(const void *at, int width) {
   uint64_t number = 0;
   memcpy(&number, at, (size_t)width);
 #if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__

@@ -21,7 +21,7 @@ static uint32_t find_or_add(census *c) {
   uint32_t path = known < c->most_paths ? intern(&c->paths, key) : intern_find(&c->paths, key);
   if (path == INTERN_NONE) *(known < c->most_paths ? &c->failed : &c->is_incomplete) = true;
   if (path != known) return path;
-  buffer_add(&c->entries, &(census_entry){0}, sizeof(census_entry));
+  buffer_add(&c->entries, &(census_entry){.successor = INTERN_NONE}, sizeof(census_entry));
   return (c->failed |= c->entries.failed) ? INTERN_NONE : path;
 }
 
@@ -40,14 +40,31 @@ static void count(census_entry *entry, int64_t documents, uint32_t types, text e
   entry->types |= types;
 }
 
+/* Documents mostly list their keys in the same order, so the path that last came next is tried
+ * first. */
+static uint32_t find_member(census *c, uint32_t parent, int depth, text quoted) {
+  text written = {quoted.at + 1, quoted.size - 2};
+  uint32_t before = c->last_path,
+           path = before < c->paths.count ? census_entry_of(c, before)->successor : INTERN_NONE;
+  text guess = path < c->paths.count ? intern_key(&c->paths, path) : NO_TEXT;
+  if (guess.at && parent_of(guess) == parent &&
+      text_equal((text){guess.at + HEADER_SIZE, guess.size - HEADER_SIZE}, written))
+    return c->last_path = path;
+  start_key(c, parent, depth);
+  json_unescape(&c->key, quoted);
+  bool has_escape = c->key.size != HEADER_SIZE + written.size;
+  c->met_escape |= has_escape;
+  path = find_or_add(c);
+  if (before < c->paths.count && !has_escape && !c->failed)
+    census_entry_of(c, before)->successor = path;
+  return c->last_path = path;
+}
+
 /* `object` runs to the end of the document. Gives where the object ends, or NULL. */
 static const char *add_members(census *c, text object, uint32_t parent, int depth) {
   json_items members = json_items_of(object);
   while (members.is_object && json_next_unmeasured(&members)) {
-    start_key(c, parent, depth);
-    json_unescape(&c->key, members.key);
-    c->met_escape |= c->key.size != HEADER_SIZE + members.key.size - 2;
-    uint32_t path = find_or_add(c);
+    uint32_t path = find_member(c, parent, depth, members.key);
     json_type type = json_type_of(members.value);
     bool enters = type == JSON_OBJECT && path != INTERN_NONE && depth < CENSUS_DEPTH;
     const char *end = enters ? add_members(c, members.value, path, depth + 1)

@@ -10,7 +10,7 @@ enum { CENSUS_DEPTH = 8, CENSUS_EXAMPLE_SIZE = 80 };
 typedef struct {
   int64_t count;  /* of documents where it is not null */
   uint32_t types; /* a bit for each json_type */
-  uint32_t example_size;
+  uint32_t successor, example_size;
   char example[CENSUS_EXAMPLE_SIZE]; /* the start of the first such value, as JSON */
 } census_entry;
 
@@ -23,6 +23,7 @@ typedef struct census {
   /* If set, it is told each value that is counted. */
   void (*visit)(struct census *c, uint32_t path, text json);
   intern_table paths;
+  uint32_t last_path;
   buffer entries, key;
 } census;
 

@@ -17,6 +17,8 @@ typedef struct {
 uint64_t hash_bytes(text bytes);
 /* The key's number, new or old; INTERN_NONE if memory ran out. */
 uint32_t intern(intern_table *table, text key);
+/* A new number, for a key that is not looked for now and will not be found later. */
+uint32_t intern_append(intern_table *table, text key);
 uint32_t intern_find(const intern_table *table, text key);
 /* Valid until the next intern(). */
 static inline text intern_key(const intern_table *table, uint32_t number) {

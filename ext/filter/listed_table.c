@@ -1,5 +1,6 @@
 /* The module behind span_fields, span_documents and annotation_summary. */
 #include "filter/run.h"
+#include "sql/parse.h"
 
 typedef struct {
   function_table base;
@@ -19,8 +20,11 @@ value *listed_add_row(listed_cursor *cursor, int column_count) {
 bool listed_add_query(listed_cursor *cursor, const char *sql, sqlite3_value *parameter) {
   connection *c = cursor_connection(&cursor->base);
   error *e = cursor->memory.error;
-  sqlite3_stmt *statement;
-  if (connection_prepare(c, sql, &statement, e) && parameter)
+  sqlite3_stmt *statement = NULL;
+  printer p = {.arena = &cursor->memory};
+  if (sql && !parameter)
+    filter_prepare_indexed(c, &p, sql_parse(&cursor->memory, text_of(sql)), &statement);
+  else if (connection_prepare(c, sql, &statement, e))
     error_check(e, c->db, sqlite3_bind_value(statement, 1, parameter));
   while (!failed(e) && connection_step(c, statement, e)) {
     value *row = row_copy(&cursor->memory, statement);

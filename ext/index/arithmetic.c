@@ -61,8 +61,10 @@ static const vector *binary(batch *rows, operation op, const vector *left, const
   /* With a constant, each of the others keeps order or reverses it, so the ends give the bounds. */
   apply(op, on_integers, (double[]){left->lowest, left->highest}, NULL, right->numbers[0], ends, 2);
   if (isnan(ends[0])) return vector_of_constant(rows->arena, NULL_VALUE);
-  return vector_with_bounds(rows->arena, form, out, fmin(ends[0], ends[1]), fmax(ends[0], ends[1]),
-                            left->has_null);
+  vector *result = vector_with_bounds(rows->arena, form, out, fmin(ends[0], ends[1]),
+                                      fmax(ends[0], ends[1]), left->has_null);
+  if (result && op == OP_MULTIPLY) result->stride = fabs(right->numbers[0]);
+  return result;
 }
 
 typedef enum { KEEP, TRUNCATE, FLOOR, CEILING, ROUND, ABSOLUTE, NEGATE } unary_kind;

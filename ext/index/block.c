@@ -189,7 +189,7 @@ static relation *home_of(const block *b, unsigned read) {
   return home;
 }
 
-static bool add_test(planner *p, relation *r, node *test) {
+bool add_test(planner *p, relation *r, node *test) {
   node **slot = test ? ARENA_PUSH(&p->work, r->conditions.at, r->conditions.count) : NULL;
   if (slot) *slot = test;
   return slot;
@@ -209,6 +209,7 @@ bool block_compile(block *b) {
   for (int i = 0; i < b->relation_count && !failed(&p->error); i++) {
     relation *r = b->relations[i];
     node *joins = r->owner ? new_node(p, NODE_PRESENT, compile_node(b, r->owner, r->key)) : NULL;
+    if (joins) joins->leaves |= READS_OWNED, r->key_node = joins->inputs[0];
     if (joins && (joins->table = r->passing = ARENA_NEW(&p->work, key_table)))
       add_test(p, r->owner, joins);
   }

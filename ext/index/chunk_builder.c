@@ -24,8 +24,10 @@ enum { CODE_NULL, CODE_UNSTORED = UINT16_MAX };
 /* A table's cells are kept as their type and their bytes; a path's as JSON. */
 typedef struct {
   intern_table distinct;
-  buffer codes;
+  uint16_t *codes;
   bool is_dropped;
+  bool never_repeats; /* so far, so no time is spent on looking values up */
+  uint32_t value_count, last_number;
   int last_row;   /* from 1 */
   int prose_rank; /* 1 for input.value and 2 for output.value, which are kept as words; else 0 */
 } column_builder;
@@ -47,19 +49,27 @@ typedef struct {
   sqlite3_stmt *read_real;
 } chunk_builder;
 
-static uint16_t *pad_codes(column_builder *column, int rows) {
-  size_t missing = (size_t)rows * sizeof(uint16_t) - column->codes.size;
-  if (!buffer_reserve(&column->codes, missing)) return NULL;
-  memset(column->codes.at + column->codes.size, 0, missing);
-  column->codes.size += missing;
-  return (uint16_t *)(void *)column->codes.at;
+static inline uint16_t *codes_of(chunk_builder *b, column_builder *column) {
+  return column->codes ? column->codes
+                       : (column->codes = ARENA_ARRAY(b->arena, uint16_t, CHUNK_ROWS));
+}
+
+static inline uint32_t number_of(column_builder *column, text key) {
+  intern_table *distinct = &column->distinct;
+  if (++column->value_count == TRIAL_ROWS)
+    column->never_repeats = distinct->count > TRIAL_ROWS - TRIAL_ROWS / 100;
+  if (column->never_repeats) return intern_append(distinct, key);
+  if (column->last_number < distinct->count &&
+      text_equal(intern_key(distinct, column->last_number), key))
+    return column->last_number;
+  return column->last_number = intern(distinct, key);
 }
 
 /* `key` is NO_TEXT for NULL. */
 static void add_cell(chunk_builder *b, column_builder *column, text key, bool is_storable) {
   if (column->is_dropped) return;
-  uint16_t *codes = pad_codes(column, b->rows + 1);
-  uint32_t number = key.at && is_storable ? intern(&column->distinct, key) : 0;
+  uint16_t *codes = codes_of(b, column);
+  uint32_t number = key.at && is_storable ? number_of(column, key) : 0;
   if (!codes || number == INTERN_NONE) return (void)error_no_memory(b->arena->error);
   codes[b->rows] = !is_storable ? CODE_UNSTORED : key.at ? (uint16_t)(number + 1) : CODE_NULL;
   column->is_dropped = !column->prose_rank && b->rows >= TRIAL_ROWS &&
@@ -165,8 +175,7 @@ static vector *vector_of_column(chunk_builder *b, column_builder *column, bool i
   value *entries = ARENA_ARRAY(&b->scratch, value, count);
   bool *is_doubtful = ARENA_ARRAY(&b->scratch, bool, count);
   uint8_t *unstored = ARENA_ARRAY(&b->scratch, uint8_t, b->rows);
-  uint16_t *codes = pad_codes(column, b->rows);
-  if (!codes) error_no_memory(b->arena->error);
+  uint16_t *codes = codes_of(b, column);
   vector *v = is_doubtful && unstored ? vector_of_codes(&b->scratch, codes, entries, count) : NULL;
   for (int i = 1; v && i < count; i++) {
     text key = intern_key(&column->distinct, (uint32_t)i - 1);
@@ -242,7 +251,7 @@ static void add_paths(chunk_builder *b, built_chunk *result, double budget) {
   add_blob(b, result,
            text_of(arena_format(b->arena, "%s" OTHER_PATHS, b->table->columns[b->json_at].name)),
            encoded(b, vector_of_column(b, &others, true)));
-  buffer_free(&others.codes);
+
   buffer counts = {0};
   census_write(&b->paths, &counts);
   text written = arena_adopt(b->arena, &counts);
@@ -300,10 +309,7 @@ static void read_rows(chunk_builder *b, int64_t first_id, built_chunk *result) {
 }
 
 static void free_columns(column_builder *columns, int count) {
-  for (int i = 0; columns && i < count; i++) {
-    intern_free(&columns[i].distinct);
-    buffer_free(&columns[i].codes);
-  }
+  for (int i = 0; i < count; i++) intern_free(&columns[i].distinct);
 }
 
 bool build_chunk(connection *c, arena *a, int table_number, int64_t first_id, int64_t last_id,

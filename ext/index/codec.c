@@ -22,10 +22,12 @@ static void pack(buffer *out, const uint64_t *items, int count) {
                                                            : PACKED_DENSE;
   bytes_put(out, (uint64_t)(layout << 4 | width), 1);
   if (layout == PACKED_SPARSE) bytes_put(out, (uint64_t)present, 2);
+  /* Each item is written whole, and the next overwrites the bytes that it does not need. */
   for (int i = 0; layout != PACKED_ASCENDING && i < count; i++) {
     if (layout == PACKED_SPARSE && !items[i]) continue;
     if (layout == PACKED_SPARSE) bytes_put(out, (uint64_t)i, 2);
-    bytes_put(out, items[i], width);
+    bytes_put(out, items[i], 8);
+    out->size -= out->failed ? 0 : (size_t)(8 - width);
   }
 }
 
@@ -33,7 +35,8 @@ static inline void unpack_dense(const char *bytes, uint64_t *items, int count, i
   for (int i = 0; i < count; i++) items[i] = bytes_at(bytes + (size_t)i * (size_t)width, width);
 }
 
-static void unpack(byte_reader *in, uint64_t *items, int count) {
+/* Gives the layout. */
+static int unpack(byte_reader *in, uint64_t *items, int count) {
   int header = (int)bytes_get(in, 1), layout = header >> 4, width = header & 15;
   in->overran |= width > 8 || layout > PACKED_ASCENDING;
   if (layout != PACKED_DENSE || in->overran) {
@@ -43,7 +46,7 @@ static void unpack(byte_reader *in, uint64_t *items, int count) {
       uint64_t place = bytes_get(in, 2);
       if (!(in->overran |= place >= (uint64_t)count)) items[place] = bytes_get(in, width);
     }
-    return;
+    return layout;
   }
   const char *bytes = bytes_take(in, (uint64_t)count * (uint64_t)width).at;
   /* A constant width lets the compiler turn each load into one or two instructions. */
@@ -56,6 +59,7 @@ static void unpack(byte_reader *in, uint64_t *items, int count) {
   case 5: unpack_dense(bytes, items, count, 5); break;
   default: unpack_dense(bytes, items, count, width);
   }
+  return layout;
 }
 
 static bool is_hex_id(text bytes) {
@@ -121,7 +125,7 @@ static void encode_numbers(buffer *out, const vector *v, int rows, uint64_t *ite
     memcpy(&items[i], &v->numbers[i], sizeof *items);
     items[i] = isnan(v->numbers[i]) ? 0
                : is_raw             ? ~items[i]
-                                    : (uint64_t)(llrint(v->numbers[i] * SCALES[scale]) - base);
+                        : (uint64_t)((int64_t)rint(v->numbers[i] * SCALES[scale]) - base);
   }
   bytes_put(out, is_raw ? RAW_DOUBLES : scale, 1);
   bytes_put(out, (uint64_t)base, 8);
@@ -130,7 +134,7 @@ static void encode_numbers(buffer *out, const vector *v, int rows, uint64_t *ite
 static vector *decode_numbers(arena *a, byte_reader *in, vector_form form, int rows,
                               uint64_t *items) {
   uint64_t scale = bytes_get(in, 1), base = bytes_get(in, 8);
-  unpack(in, items, rows);
+  bool is_ascending = unpack(in, items, rows) == PACKED_ASCENDING;
   double *numbers = arena_take(a, (size_t)rows * sizeof *numbers);
   if (!numbers || (form != FORM_REALS && scale) ||
       (scale >= COUNT_OF(SCALES) && scale != RAW_DOUBLES))
@@ -144,6 +148,7 @@ static vector *decode_numbers(arena *a, byte_reader *in, vector_form form, int r
   bool is_in_range =
       v && (form == FORM_REALS ||
             (v->lowest > (form == FORM_TIMES ? -1 : -EXACT_LIMIT) && v->highest < EXACT_LIMIT));
+  if (is_in_range) v->is_sequence = form == FORM_INTEGERS && is_ascending;
   return is_in_range ? v : NULL;
 }
 

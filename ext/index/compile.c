@@ -136,6 +136,7 @@ static node *import_from(block *b, relation *r, relation *owned, expr *e) {
   if (!handed || !(n->table = ARENA_NEW(&p->work, key_table))) return NULL;
   *handed = (export){computed, n->table};
   n->affinity = computed->affinity;
+  n->leaves |= READS_OWNED;
   return n;
 }
 

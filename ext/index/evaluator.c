@@ -5,7 +5,12 @@
 #include "index/plan.h"
 #include "sql/print.h"
 
-enum { MOST_REMEMBERED_BYTES = 4 << 20, LONGEST_REMEMBERED = 300, MOST_LONG_BYTES = 64 << 20 };
+enum {
+  MOST_REMEMBERED_BYTES = 4 << 20,
+  LONGEST_REMEMBERED = 300,
+  MOST_LONG_BYTES = 64 << 20,
+  FEW_COMBINATIONS = 128
+};
 
 /* One statement that never ends: each step reads `cells` as they are then. */
 struct evaluator {
@@ -103,23 +108,32 @@ const vector *evaluate_in_sql(batch *rows, node *n, const vector **inputs, const
               vector_to_codes(rows->arena, inputs[ev->inputs[i]], mask, rows->rows, n->time_step)))
       return NULL;
   combinations distinct;
-  uint16_t *positions = ev ? arena_take(rows->arena, (size_t)rows->rows * sizeof *positions) : NULL;
-  if (!positions ||
+  if (!ev) return NULL;
+  /* Trying every one of a few combinations is quicker than finding which occur. */
+  int64_t possible = 1;
+  for (int i = 0; i < ev->row.width && possible <= FEW_COMBINATIONS; i++)
+    possible *= parts[i]->entry_count;
+  bool tries_all = possible <= FEW_COMBINATIONS && rows->rows >= CHUNK_ROWS / 4;
+  uint16_t *positions =
+      tries_all ? NULL : arena_take(rows->arena, (size_t)rows->rows * sizeof *positions);
+  if ((!tries_all && !positions) ||
       !vector_combine(rows->arena, parts, ev->row.width, positions,
-                      mask_positions(mask, rows->rows, positions), rows->rows, &distinct))
+                      positions ? mask_positions(mask, rows->rows, positions) : 0, rows->rows,
+                      &distinct))
     return NULL;
-  value *results = ARENA_ARRAY(rows->arena, value, distinct.count + 1);
+  value *results = ARENA_ARRAY(rows->arena, value, distinct.count);
   for (int i = 0; results && i < distinct.count && !failed(&p->error); i++) {
-    for (int k = 0; k < ev->row.width; k++)
-      ev->cells[k] = parts[k]->entries[parts[k]->codes[distinct.first_row[i]]];
+    int codes[VALUES_WIDTH];
+    if (!tries_all && !distinct.sizes[i]) continue;
+    combination_codes(&distinct, i, codes);
+    for (int k = 0; k < ev->row.width; k++) ev->cells[k] = parts[k]->entries[codes[k]];
     results[i] = result_for_cells(rows, ev);
     if (results[i].type >= VALUE_TEXT && results[i].bytes.size > LONGEST_REMEMBERED &&
         (p->long_bytes += results[i].bytes.size) > MOST_LONG_BYTES)
       decline(p);
   }
   return failed(&p->error) ? NULL
-                           : vector_of_codes(rows->arena, distinct.of_row, results,
-                                             distinct.count ? distinct.count : 1);
+                           : vector_of_codes(rows->arena, distinct.of_row, results, distinct.count);
 }
 
 void evaluators_free(planner *p) {

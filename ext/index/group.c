@@ -4,7 +4,7 @@
 #include "base/quantile.h"
 #include "index/plan.h"
 
-enum { MOST_STATE_BYTES = 96 << 20 };
+enum { MOST_STATE_BYTES = 96 << 20, MOST_SMALL_INTEGERS = 1 << 22, FEW_ENTRIES = 16 };
 
 typedef struct {
   int64_t count;
@@ -25,7 +25,10 @@ typedef struct {
   node_list keys;
   const aggregate *aggregates;
   int aggregate_count;
-  intern_table groups;
+  uint32_t group_count;
+  intern_table by_keys;
+  buffer keyed_groups;   /* the group, plus one, of each of those */
+  buffer integer_groups; /* the same for a lone key that is a small integer, by its value */
   buffer key_values;
   aggregate_state states[VALUES_WIDTH];
   arena *kept;
@@ -73,89 +76,131 @@ static tally *tallies_of(const aggregate_state *state) {
   return (tally *)(void *)state->tallies.at;
 }
 
-/* The group whose keys are `values`. SQLite shows one of 1 and 1.0 by the luck of its plan. */
-static uint32_t find_group(grouper *g, const value *values) {
+static uint32_t *slot_in(planner *p, buffer *slots, size_t place) {
+  size_t missing = (place + 1) * sizeof(uint32_t) > slots->size
+                       ? (place + 64) * sizeof(uint32_t) - slots->size
+                       : 0;
+  if (!buffer_reserve(slots, missing)) return error_no_memory(&p->error), NULL;
+  if (missing) memset(slots->at + slots->size, 0, missing);
+  slots->size += missing;
+  return (uint32_t *)(void *)slots->at + place;
+}
+
+static uint32_t *slot_of_group(grouper *g, const value *values) {
   planner *p = g->planner;
+  double number = g->keys.count == 1 && value_is_number(values[0]) ? value_as_real(values[0]) : -1;
+  if (number >= 0 && number < MOST_SMALL_INTEGERS && number == (int)number)
+    return slot_in(p, &g->integer_groups, (size_t)number);
   p->key.size = 0;
   for (int i = 0; i < g->keys.count; i++) write_value_key(&p->key, values[i], true);
-  uint32_t known = g->groups.count,
-           group = p->key.failed ? INTERN_NONE : intern(&g->groups, buffer_view(&p->key));
-  for (int i = 0; group < known && i < g->keys.count; i++)
-    if (((const value *)(const void *)
-             g->key_values.at)[(size_t)group * (size_t)g->keys.count + (size_t)i]
-            .type != values[i].type)
-      decline(p);
-  bool has_failed = group == INTERN_NONE;
-  for (int i = 0; group == known && i < g->keys.count; i++)
+  uint32_t place = p->key.failed ? INTERN_NONE : intern(&g->by_keys, buffer_view(&p->key));
+  return place == INTERN_NONE ? (error_no_memory(&p->error), NULL)
+                              : slot_in(p, &g->keyed_groups, place);
+}
+
+static void add_group(grouper *g, const value *values) {
+  bool has_failed = false;
+  for (int i = 0; i < g->keys.count; i++)
     buffer_add(&g->key_values, (value[]){keep_value(g->kept, values[i])}, sizeof(value));
-  for (int i = 0; group == known && i < g->aggregate_count; i++) {
+  for (int i = 0; i < g->aggregate_count; i++) {
     buffer_add(&g->states[i].tallies, &(tally){0}, sizeof(tally));
     has_failed |= g->states[i].tallies.failed;
   }
-  if (has_failed || g->key_values.failed) error_no_memory(&p->error);
-  if (2 * (g->groups.bytes.size + g->key_values.size +
-           known * sizeof(tally) * (size_t)g->aggregate_count) >
-      MOST_STATE_BYTES)
-    decline(p);
-  return group;
+  if (has_failed || g->key_values.failed) error_no_memory(&g->planner->error);
+  size_t tally_bytes = ++g->group_count * sizeof(tally) * (size_t)g->aggregate_count;
+  if (2 * (g->by_keys.bytes.size + g->key_values.size + tally_bytes) > MOST_STATE_BYTES)
+    decline(g->planner);
 }
 
+/* The group whose keys are `values`. SQLite shows one of 1 and 1.0 by the luck of its plan. */
+static uint32_t find_group(grouper *g, const value *values) {
+  uint32_t *slot = slot_of_group(g, values);
+  if (!slot) return 0;
+  for (int i = 0; *slot && i < g->keys.count; i++)
+    if (((const value *)(const void *)
+             g->key_values.at)[(size_t)(*slot - 1) * (size_t)g->keys.count + (size_t)i]
+            .type != values[i].type)
+      decline(g->planner);
+  if (!*slot) add_group(g, values), *slot = g->group_count;
+  return *slot - 1;
+}
+
+/* A combination that no row has is given group 0, and adds nothing to it. */
 static bool assign_groups(grouper *g, batch *rows, grouped_rows *all) {
-  const vector *parts[VALUES_WIDTH];
-  for (int i = 0; i < g->keys.count; i++)
+  const vector **parts = ARENA_ARRAY(rows->arena, const vector *, g->keys.count);
+  for (int i = 0; parts && i < g->keys.count; i++)
     if (!(parts[i] = vector_to_codes(rows->arena, evaluate(rows, g->keys.at[i], all->mask),
                                      all->mask, rows->rows, 0)))
       return false;
-  uint32_t *groups = vector_combine(rows->arena, parts, g->keys.count, all->positions, all->count,
-                                    rows->rows, &all->local)
-                         ? ARENA_ARRAY(rows->arena, uint32_t, all->local.count)
-                         : NULL;
+  if (!parts || !vector_combine(rows->arena, parts, g->keys.count, all->positions, all->count,
+                                rows->rows, &all->local))
+    return false;
+  uint32_t *groups = ARENA_ARRAY(rows->arena, uint32_t, all->local.count);
   for (int i = 0; groups && i < all->local.count && !failed(rows->arena->error); i++) {
     value values[VALUES_WIDTH];
-    for (int k = 0; k < g->keys.count; k++)
-      values[k] = parts[k]->entries[parts[k]->codes[all->local.first_row[i]]];
+    int codes[VALUES_WIDTH];
+    if (!g->keys.count || !all->local.sizes[i]) continue;
+    combination_codes(&all->local, i, codes);
+    for (int k = 0; k < g->keys.count; k++) values[k] = parts[k]->entries[codes[k]];
     groups[i] = find_group(g, values);
   }
   all->groups = groups;
   return !failed(rows->arena->error);
 }
 
-/* Four counters for each group, so that neighbouring rows of one group do not wait for each other.
- */
-static bool count_rows(batch *rows, const grouped_rows *in, tally *tallies) {
-  if (in->local.count == 1) return tallies[in->groups[0]].count += in->count, true;
-  uint32_t *counts = ARENA_ARRAY(rows->arena, uint32_t, 4 * in->local.count);
-  const uint16_t *of_row = in->local.of_row, *positions = in->positions;
-  for (int i = 0, count = counts ? in->count : 0; i < count; i++)
-    counts[4 * of_row[positions[i]] + (i & 3)]++;
-  for (int i = 0; counts && i < 4 * in->local.count; i++)
-    tallies[in->groups[i / 4]].count += counts[i];
-  return counts;
-}
-
-static bool add_numbers(batch *rows, const grouped_rows *in, const vector *v, tally *tallies) {
-  double *sums = ARENA_ARRAY(rows->arena, double, 4 * in->local.count);
-  if (!sums || !count_rows(rows, in, tallies)) return false;
-  const uint16_t *of_row = in->local.of_row, *positions = in->positions;
-  for (int i = 0; i < in->count; i++)
-    sums[4 * of_row[positions[i]] + (i & 3)] += v->numbers[positions[i]];
-  for (int i = 0; i < 4 * in->local.count; i++) tallies[in->groups[i / 4]].total += sums[i];
-  for (int i = 0; v->form == FORM_REALS && i < (in->local.count == 1 ? in->count > 0 : in->count);
-       i++)
-    tallies[in->groups[of_row[positions[i]]]].has_real = true;
-  for (int i = 0; v->form == FORM_INTEGERS && in->count && i < in->local.count; i++)
-    tallies[in->groups[i]].reach += fmax(fabs(v->lowest), fabs(v->highest)) * in->count;
+static bool count_rows(const grouped_rows *in, tally *tallies) {
+  for (int i = 0; i < in->local.count; i++) tallies[in->groups[i]].count += in->local.sizes[i];
   return true;
 }
 
-/* Integers and reals mixed. */
-static bool add_values(batch *rows, const grouped_rows *in, const vector *v, tally *tallies) {
-  for (int i = 0; i < in->count; i++) {
-    value cell = vector_at(rows->arena, v, in->positions[i]);
+static const value NO_ENTRY;
+
+/* The combinations of a row's group and its value. Only the codes of the first part mean anything.
+ */
+static bool pair_with_groups(batch *rows, const grouped_rows *in, const vector *v,
+                             combinations *pairs) {
+  const vector **parts = ARENA_ARRAY(rows->arena, const vector *, 2);
+  return parts &&
+         (parts[0] = vector_of_codes(rows->arena, in->local.of_row, &NO_ENTRY, in->local.count)) &&
+         (parts[1] = vector_to_codes(rows->arena, v, in->mask, rows->rows, 0)) &&
+         vector_combine(rows->arena, parts, 2, in->positions, in->count, rows->rows, pairs);
+}
+
+/* Four sums for each group, so that neighbouring rows of one group do not wait for each other. */
+static bool add_numbers(batch *rows, const grouped_rows *in, const vector *v, tally *tallies) {
+  double *sums = ARENA_ARRAY(rows->arena, double, 4 * in->local.count), alone[4] = {0};
+  if (!sums) return false;
+  const uint16_t *of_row = in->local.of_row, *positions = in->positions;
+  const double *numbers = v->numbers;
+  int i = 0;
+  for (; in->local.count == 1 && i + 4 <= in->count; i += 4)
+    for (int k = 0; k < 4; k++) alone[k] += numbers[positions[i + k]];
+  memcpy(sums, alone, sizeof alone);
+  for (; i < in->count; i++) sums[4 * of_row[positions[i]] + (i & 3)] += numbers[positions[i]];
+  for (i = 0; i < in->local.count; i++, sums += 4) {
+    tally *t = &tallies[in->groups[i]];
+    if (!in->local.sizes[i]) continue;
+    t->count += in->local.sizes[i], t->total += sums[0] + sums[1] + sums[2] + sums[3],
+        t->has_real |= v->form == FORM_REALS;
+    if (v->form == FORM_INTEGERS)
+      t->reach += fmax(fabs(v->lowest), fabs(v->highest)) * in->local.sizes[i];
+  }
+  return true;
+}
+
+/* Few distinct values, or integers and reals mixed. */
+static bool add_entries(batch *rows, const grouped_rows *in, const vector *v, tally *tallies) {
+  combinations pairs;
+  if (!pair_with_groups(rows, in, v, &pairs)) return false;
+  for (int i = 0, codes[2]; i < pairs.count; i++) {
+    if (!pairs.sizes[i]) continue;
+    combination_codes(&pairs, i, codes);
+    value cell = pairs.parts[1]->entries[codes[1]];
     if (!value_is_number(cell)) return decline(rows->planner);
-    tally *t = &tallies[in->groups[in->local.of_row[in->positions[i]]]];
-    t->count++, t->total += value_as_real(cell), t->has_real |= cell.type == VALUE_REAL;
-    if (cell.type == VALUE_INTEGER) t->reach += fabs(value_as_real(cell));
+    tally *t = &tallies[in->groups[codes[0]]];
+    t->count += pairs.sizes[i], t->total += value_as_real(cell) * pairs.sizes[i],
+        t->has_real |= cell.type == VALUE_REAL;
+    if (cell.type == VALUE_INTEGER) t->reach += fabs(value_as_real(cell)) * pairs.sizes[i];
   }
   return true;
 }
@@ -190,18 +235,15 @@ static bool find_best(grouper *g, batch *rows, const grouped_rows *in, const vec
 
 static bool count_distinct(planner *p, batch *rows, const grouped_rows *in, const vector *v,
                            aggregate_state *state) {
-  const vector *parts[] = {
-      vector_of_codes(rows->arena, in->local.of_row, &NULL_VALUE, in->local.count),
-      vector_to_codes(rows->arena, v, in->mask, rows->rows, 0)};
   combinations pairs;
-  if (!parts[0] || !parts[1] ||
-      !vector_combine(rows->arena, parts, 2, in->positions, in->count, rows->rows, &pairs))
-    return false;
-  for (int i = 0; i < pairs.count; i++) {
-    uint32_t group = in->groups[in->local.of_row[pairs.first_row[i]]], known = state->seen.count;
+  if (!pair_with_groups(rows, in, v, &pairs)) return false;
+  for (int i = 0, codes[2]; i < pairs.count; i++) {
+    if (!pairs.sizes[i]) continue;
+    combination_codes(&pairs, i, codes);
+    uint32_t group = in->groups[codes[0]], known = state->seen.count;
     p->key.size = 0;
     buffer_add(&p->key, &group, sizeof group);
-    write_value_key(&p->key, parts[1]->entries[parts[1]->codes[pairs.first_row[i]]], true);
+    write_value_key(&p->key, pairs.parts[1]->entries[codes[1]], true);
     if (p->key.failed || intern(&state->seen, buffer_view(&p->key)) == INTERN_NONE)
       return error_no_memory(&p->error);
     tallies_of(state)[group].count += state->seen.count - known;
@@ -228,7 +270,7 @@ static bool gather_values(grouper *g, batch *rows, const grouped_rows *in, const
   for (size_t i = 0; i < owned; i++) owners[i] = in->groups[in->local.of_row[in->positions[i]]];
   state->values.size += count * sizeof(double), state->owners.size += owned * sizeof(uint32_t);
   return (g->gathered_bytes += count * sizeof(double)) < MOST_STATE_BYTES
-             ? count_rows(rows, in, tallies_of(state))
+             ? count_rows(in, tallies_of(state))
              : (bool)decline(g->planner);
 }
 
@@ -246,24 +288,29 @@ static bool feed(grouper *g, batch *rows, int index, grouped_rows in) {
   uint8_t *narrowed = a->filter ? mask_copy(rows, in.mask) : NULL;
   if (a->filter && !(narrowed && restrict_to(rows, a->filter, true, narrowed))) return false;
   const vector *v = a->argument ? evaluate(rows, a->argument, narrowed ? narrowed : in.mask) : NULL;
-  if (v && a->kind >= SUM && v->form == FORM_CODES) v = vector_narrow(rows->arena, v, rows->rows);
+  if (v && v->form == FORM_CODES &&
+      (a->kind >= MINIMUM || (a->kind >= SUM && v->entry_count > FEW_ENTRIES)))
+    v = vector_narrow(rows->arena, v, rows->rows);
   if (a->argument && !(v && drop_nulls(rows, v, &narrowed, in.mask))) return false;
   if (narrowed) in.mask = narrowed, in.positions = NULL;
-  bool only_counts = a->kind <= COUNT_VALUES && in.local.count == 1;
+  bool is_recounted = !in.positions, only_counts = a->kind <= COUNT_VALUES && in.local.count == 1;
   if (!in.positions && only_counts) in.count = mask_count(in.mask, rows->rows);
   if (!in.positions && !only_counts) {
     uint16_t *positions = arena_take(rows->arena, (size_t)rows->rows * sizeof *positions);
     if (!positions) return false;
     in.count = mask_positions(in.mask, rows->rows, positions), in.positions = positions;
   }
-  if (a->kind <= COUNT_VALUES || !v) return count_rows(rows, &in, tallies_of(state));
+  if (is_recounted && !(in.local.sizes = count_codes(rows->arena, in.local.of_row, in.local.count,
+                                                     in.positions, in.count)))
+    return false;
+  if (a->kind <= COUNT_VALUES || !v) return count_rows(&in, tallies_of(state));
   switch (a->kind) {
   case COUNT_DISTINCT: return count_distinct(g->planner, rows, &in, v, state);
   case MINIMUM:
   case MAXIMUM: return find_best(g, rows, &in, v, tallies_of(state), a->kind == MAXIMUM ? 1 : -1);
   case PERCENTILE: return gather_values(g, rows, &in, v, state);
   default:
-    return (v->form == FORM_INTEGERS || v->form == FORM_REALS ? add_numbers : add_values)(
+    return (v->form == FORM_INTEGERS || v->form == FORM_REALS ? add_numbers : add_entries)(
         rows, &in, v, tallies_of(state));
   }
 }
@@ -286,13 +333,13 @@ static bool settle_percentiles(grouper *g, aggregate_state *state, double percen
   tally *tallies = tallies_of(state);
   double *values = (double *)(void *)state->values.at, *sorted = values;
   size_t count = state->values.size / sizeof *values,
-         *ends = ARENA_ARRAY(&g->planner->work, size_t, g->groups.count + 1);
+         *ends = ARENA_ARRAY(&g->planner->work, size_t, g->group_count + 1);
   if (!ends || (g->keys.count && !(sorted = sqlite3_malloc64(state->values.size + 1))))
     return error_no_memory(&g->planner->error);
-  for (uint32_t i = 0; i < g->groups.count; i++) ends[i + 1] = ends[i] + (size_t)tallies[i].count;
+  for (uint32_t i = 0; i < g->group_count; i++) ends[i + 1] = ends[i] + (size_t)tallies[i].count;
   for (size_t i = 0; g->keys.count && i < count; i++)
     sorted[ends[((const uint32_t *)(const void *)state->owners.at)[i]]++] = values[i];
-  for (size_t i = 0, start = 0; i < g->groups.count; start += (size_t)tallies[i++].count)
+  for (size_t i = 0, start = 0; i < g->group_count; start += (size_t)tallies[i++].count)
     if (tallies[i].count)
       tallies[i].best =
           real_value(percentile_of(sorted + start, (size_t)tallies[i].count, percent, false));
@@ -313,14 +360,14 @@ static value result_of(planner *p, aggregate_kind kind, const tally *t) {
 
 static bool write_results(grouper *g, value_rows *result) {
   int width = g->keys.count + g->aggregate_count;
-  value *cells = arena_take(g->kept, (size_t)g->groups.count * (size_t)width * sizeof *cells);
-  *result = (value_rows){.cells = cells, .width = width, .count = g->groups.count};
+  value *cells = arena_take(g->kept, (size_t)g->group_count * (size_t)width * sizeof *cells);
+  *result = (value_rows){.cells = cells, .width = width, .count = g->group_count};
   for (int i = 0; cells && i < g->aggregate_count; i++)
     if (g->aggregates[i].kind == PERCENTILE &&
         !settle_percentiles(g, &g->states[i], g->aggregates[i].percent))
       return false;
   size_t key_bytes = (size_t)g->keys.count * sizeof *cells;
-  for (size_t group = 0; cells && group < g->groups.count; group++, cells += width) {
+  for (size_t group = 0; cells && group < g->group_count; group++, cells += width) {
     if (key_bytes) memcpy(cells, g->key_values.at + group * key_bytes, key_bytes);
     for (int i = 0; i < g->aggregate_count; i++)
       cells[g->keys.count + i] =
@@ -344,7 +391,9 @@ bool group_rows(block *b, node_list keys, const aggregate *aggregates, int aggre
                       (aggregates[i].filter ? aggregates[i].filter->leaves : 0);
   if (!keys.count) find_group(g, NULL);
   bool ok = block_scan(b, &g->base) && write_results(g, result);
-  intern_free(&g->groups);
+  intern_free(&g->by_keys);
+  buffer_free(&g->keyed_groups);
+  buffer_free(&g->integer_groups);
   buffer_free(&g->key_values);
   for (aggregate_state *state = g->states; state < g->states + aggregate_count; state++) {
     buffer_free(&state->tallies);

@@ -143,8 +143,21 @@ void key_table_restrict(const key_table *t, const vector *keys, bool wanted, uin
   enum { STRIDE = 1024 };
   int32_t places[STRIDE];
   const uint8_t *restrict states = t->states, unwanted = !wanted;
+  int64_t first = keys->is_sequence ? (int64_t)keys->lowest - t->base : -1;
   for (int start = 0; start < rows; start += STRIDE) {
     int count = rows - start < STRIDE ? rows - start : STRIDE;
+    if (first + start >= 0 && keys->is_sequence && first + start + count <= t->size) {
+      for (int i = start; i < start + count; i++) mask[i] &= states[first + i] ^ unwanted;
+      continue;
+    }
+    if (mask_count(mask + start, count) < count / 8) {
+      uint16_t positions[STRIDE];
+      for (int i = mask_positions(mask + start, count, positions); i--;)
+        mask[start + positions[i]] =
+            states[place_of(t, keys->numbers[start + positions[i]])] ^ unwanted;
+      continue;
+    }
+
     to_places(keys->numbers + start, places, count, (double)t->base, (double)t->size);
     for (int i = 0; i < count; i++) mask[start + i] &= states[places[i]] ^ unwanted;
   }

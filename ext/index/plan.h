@@ -10,7 +10,7 @@
 #include "index/index.h"
 #include "index/store.h"
 
-enum { MOST_RELATIONS = 8, MOST_LEAVES = 64, VALUES_WIDTH = 24 };
+enum { MOST_RELATIONS = 8, MOST_LEAVES = 63, VALUES_WIDTH = 24 };
 
 #define VALUES_TABLE INDEX_PREFIX "values"
 
@@ -73,6 +73,9 @@ typedef enum {
   NODE_OPERATION /* `sql`, with `inputs` for its arguments */
 } node_kind;
 
+/* In place of a leaf's bit: the node reads what an owned relation hands over. */
+#define READS_OWNED (UINT64_C(1) << MOST_LEAVES)
+
 typedef struct node {
   node_kind kind;
   affinity affinity;
@@ -102,6 +105,7 @@ struct relation {
   const table_index *index; /* NULL for a small table that is read whole */
   relation *owner;          /* whose column `key` holds this one's row id; NULL for the root */
   expr *key;
+  node *key_node;
   unsigned bit, family; /* its own; with those that it owns, at any remove */
   leaf leaves[MOST_LEAVES];
   int leaf_count;
@@ -131,6 +135,7 @@ void block_close(block *b, bool stays_dissolved);
 expr *see_through(expr *e);
 /* A bit for each relation that `e` reads, and FOREIGN_RELATION if it reads an outer query's. */
 unsigned relations_in(const block *b, expr *e);
+bool add_test(planner *p, relation *r, node *test);
 relation *relation_of(const block *b, const expr *column);
 bool is_row_id(const expr *e);
 /* Whether the results, or the order, aggregate rows or use a window. */
@@ -162,7 +167,7 @@ typedef struct {
   planner *planner;
   arena *arena;
   int rows;
-  bool is_chunk; /* so its row ids ascend */
+
   const vector *leaves[MOST_LEAVES];
 } batch;
 
@@ -203,7 +208,7 @@ const vector *key_table_gather(batch *rows, const key_table *t, const vector *ke
 void key_table_restrict(const key_table *t, const vector *keys, bool wanted, uint8_t *mask,
                         int rows);
 
-/* scan.c */
+/* join.c and scan.c */
 typedef struct sink {
   uint64_t leaves; /* that it reads */
   bool (*take)(struct sink *s, batch *rows, const uint8_t *mask);
@@ -211,6 +216,8 @@ typedef struct sink {
 
 /* Hands `s` every row of the root that joins and meets the conditions. */
 bool block_scan(block *b, sink *s);
+/* The same for one relation, once those that it owns have been scanned. */
+bool relation_scan(planner *p, relation *r, sink *taker);
 
 /* group.c */
 typedef enum {
@@ -247,6 +254,8 @@ bool group_rows(block *b, node_list keys, const aggregate *aggregates, int aggre
 /* select.c */
 /* The values of `key` among the block's rows, as a set. */
 key_table *collect_set(block *b, node *key);
+/* The same among the rows of `r` that meet the conditions which need no other relation. */
+key_table *collect_own_set(planner *p, const relation *r, node *key);
 key_table *set_of_numbers(planner *p, const double *numbers, size_t count);
 /* The root's row ids, ascending. With a `rank`, only the rows that could be among the first `limit`
  * when ordered by it; without, a `limit` that is not negative cuts the list short. */

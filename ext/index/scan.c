@@ -1,12 +1,9 @@
-/* Runs a block: each owned relation first, into arrays by row id, and then the root. A row comes
- * from its chunk, unless it has changed or needs a value that is not stored; those come from the
- * table. */
-#include <math.h>
-
+/* Reads one relation. A row comes from its chunk, unless it has changed or needs a value that is
+ * not stored; those come from the table. */
 #include "index/plan.h"
 #include "sql/print.h"
 
-enum { FETCHED_ROWS = 4096, FETCHED_BYTES = 8 << 20, MOST_UNINDEXED_ROWS = 50000 };
+enum { FETCHED_ROWS = 4096, FETCHED_BYTES = 8 << 20 };
 
 typedef struct {
   planner *planner;
@@ -37,7 +34,7 @@ static const vector *load_leaf(scan *s, batch *rows, const chunk *c, const leaf 
 static uint8_t *load_leaves(scan *s, batch *rows, const chunk *c, uint64_t leaves,
                             const uint8_t *restrict mask) {
   uint8_t *restrict lacking = NULL;
-  for (; leaves; leaves &= leaves - 1) {
+  for (leaves &= ~READS_OWNED; leaves; leaves &= leaves - 1) {
     int i = __builtin_ctzll(leaves);
     if (!rows->leaves[i] && !(rows->leaves[i] = load_leaf(s, rows, c, &s->relation->leaves[i])))
       return NULL;
@@ -69,7 +66,7 @@ static bool defer(scan *s, batch *rows, const chunk *c, uint8_t *lacking, uint8_
 
 static bool scan_chunk(scan *s, const chunk *c, bool has_changes) {
   const relation *r = s->relation;
-  batch rows = {.planner = s->planner, .arena = &s->memory, .rows = c->rows, .is_chunk = true};
+  batch rows = {.planner = s->planner, .arena = &s->memory, .rows = c->rows};
   uint8_t *mask = full_mask(&rows);
   const vector *ids =
       mask && has_changes ? store_ids(&s->planner->store, c, true, rows.arena) : NULL;
@@ -198,97 +195,11 @@ static void order_conditions(node_list conditions) {
   }
 }
 
-typedef struct {
-  sink base;
-  relation *relation;
-  node *id;
-} exporter;
-
-static bool export_rows(sink *s, batch *rows, const uint8_t *mask) {
-  const exporter *out = (exporter *)s;
-  const relation *r = out->relation;
-  const vector *ids = evaluate_keys(rows, out->id, mask);
-  key_table *passing = r->passing;
-  if (!ids || !(ids->lowest >= (double)passing->base &&
-                ids->highest < (double)(passing->base + passing->size)))
-    return decline(rows->planner);
-  uint16_t *positions = arena_take(rows->arena, (size_t)rows->rows * sizeof *positions);
-  if (!positions) return false;
-  bool is_dense = ids->highest - ids->lowest + 1 == rows->rows && rows->is_chunk;
-  int count = is_dense && !r->export_count ? 0 : mask_positions(mask, rows->rows, positions);
-  if (is_dense)
-    memcpy(passing->states + ((int64_t)ids->lowest - passing->base), mask, (size_t)rows->rows);
-  for (int i = 0; !is_dense && i < count; i++)
-    passing->states[(int64_t)ids->numbers[positions[i]] - passing->base] = 1;
-  for (int i = 0; i < r->export_count; i++) {
-    const vector *values = evaluate(rows, r->exports[i].value, mask);
-    if (!values || !key_table_fill(rows, r->exports[i].table, ids, values, positions, count))
-      return false;
-  }
-  return true;
-}
-
-static bool scan_relation(block *b, relation *r, sink *taker);
-
-static bool read_id_range(planner *p, const relation *r, double *lowest, double *highest) {
-  const schema_table *table = r->source->table;
-  const char *id = table->columns[table->rowid_column].name;
-  sqlite3_stmt *range;
-  const char *sql = arena_format(
-      &p->work,
-      "SELECT (SELECT min(\"%w\") FROM main.\"%w\"), (SELECT max(\"%w\") FROM main.\"%w\")", id,
-      table->name, id, table->name);
-  if (connection_prepare_trusted(p->connection, sql, &range, &p->error) &&
-      connection_step_trusted(p->connection, range, &p->error))
-    *lowest = sqlite3_column_double(range, 0), *highest = sqlite3_column_double(range, 1);
-  sqlite3_finalize(range);
-  return !failed(&p->error) && (*highest - *lowest < MOST_UNINDEXED_ROWS || decline(p));
-}
-
-/* A chunk may still hold rows that have since been deleted, and the table rows that it does not. */
-static bool find_id_range(planner *p, const relation *r, double *lowest, double *highest) {
-  const table_index *t = r->index;
-  if (!t) return read_id_range(p, r, lowest, highest);
-  int first = 0, last = t->chunk_count - 1;
-  while (first < last && !t->chunks[first].rows) first++;
-  while (first < last && !t->chunks[last].rows) last--;
-  for (int i = 0; i < 2 && t->row_count; i++) {
-    const vector *ids = store_ids(&p->store, &t->chunks[i ? last : first], true, &p->work);
-    if (!ids) return false;
-    *lowest = fmin(*lowest, ids->lowest), *highest = fmax(*highest, ids->highest);
-  }
-  if (t->changed_count)
-    *lowest = fmin(*lowest, (double)t->changed[0]),
-    *highest = fmax(*highest, (double)t->changed[t->changed_count - 1]);
-  return true;
-}
-
-static bool export_relation(block *b, relation *r) {
-  planner *p = b->planner;
-  double lowest = INFINITY, highest = -INFINITY;
-  exporter out = {{.take = export_rows}, r, row_id_node(b, r)};
-  if (!out.id || !find_id_range(p, r, &lowest, &highest) ||
-      !key_table_start(p, r->passing, lowest, highest, false))
-    return false;
-  out.base.leaves = out.id->leaves;
-  for (int i = 0; i < r->export_count; i++) {
-    out.base.leaves |= r->exports[i].value->leaves;
-    if (!key_table_start(p, r->exports[i].table, lowest, highest, true)) return false;
-  }
-  return scan_relation(b, r, &out.base);
-}
-
-static bool scan_relation(block *b, relation *r, sink *taker) {
-  for (int i = 0; i < b->relation_count; i++)
-    if (b->relations[i]->owner == r && !export_relation(b, b->relations[i])) return false;
-  scan s = {b->planner, r, taker, .memory = {.error = &b->planner->error}};
+bool relation_scan(planner *p, relation *r, sink *taker) {
+  scan s = {p, r, taker, .memory = {.error = &p->error}};
   order_conditions(r->conditions);
   bool ok = r->index ? scan_chunks(&s) && (!s.deferred.size || scan_table(&s)) : scan_table(&s);
   arena_free(&s.memory);
   buffer_free(&s.deferred);
   return ok;
-}
-
-bool block_scan(block *b, sink *s) {
-  return !failed(&b->planner->error) && scan_relation(b, b->root, s);
 }

@@ -52,13 +52,28 @@ key_table *set_of_numbers(planner *p, const double *numbers, size_t count) {
   return set;
 }
 
+static key_table *finish_set(planner *p, collector *c, bool is_complete) {
+  key_table *set = is_complete ? set_of_numbers(p, doubles(&c->keys), length(&c->keys)) : NULL;
+  buffer_free(&c->keys);
+  return set;
+}
+
 key_table *collect_set(block *b, node *key) {
   if (!key) return NULL;
   collector c = {.base = {key->leaves, collect_keys}, .key = key};
-  key_table *set =
-      block_scan(b, &c.base) ? set_of_numbers(b->planner, doubles(&c.keys), length(&c.keys)) : NULL;
-  buffer_free(&c.keys);
-  return set;
+  return finish_set(b->planner, &c, block_scan(b, &c.base));
+}
+
+key_table *collect_own_set(planner *p, const relation *r, node *key) {
+  relation *alone = ARENA_NEW(&p->work, relation);
+  if (!alone) return NULL;
+  *alone = *r;
+  alone->conditions = (node_list){0};
+  for (int i = 0; i < r->conditions.count; i++)
+    if (!(r->conditions.at[i]->leaves & READS_OWNED) && !add_test(p, alone, r->conditions.at[i]))
+      return NULL;
+  collector c = {.base = {key->leaves, collect_keys}, .key = key};
+  return finish_set(p, &c, relation_scan(p, alone, &c.base));
 }
 
 double rank_of(double number, const order_term *order) {

@@ -238,10 +238,10 @@ const vector *store_ids(index_store *s, const chunk *c, bool is_cached, arena *a
 }
 
 void store_mask_changed(const table_index *t, const vector *ids, int rows, uint8_t *mask) {
-  bool is_dense = ids->highest - ids->lowest + 1 == rows;
+
   for (int i = store_changes_from(t, (int64_t)ids->lowest), row = 0;
        i < t->changed_count && t->changed[i] <= (int64_t)ids->highest; i++) {
-    if (is_dense) row = (int)(t->changed[i] - (int64_t)ids->lowest);
+    if (ids->is_sequence) row = (int)(t->changed[i] - (int64_t)ids->lowest);
     while (row + 1 < rows && ids->numbers[row] < (double)t->changed[i]) row++;
     if (ids->numbers[row] == (double)t->changed[i]) mask[row] = 0;
   }

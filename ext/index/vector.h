@@ -38,6 +38,8 @@ typedef struct {
   double lowest,
       highest; /* no value that matters lies outside; in the wrong order if all are NULL */
   bool has_null;
+  bool is_sequence; /* each is one more than the last */
+  double stride;    /* if above 1, integers differ by multiples of this */
 
   const uint8_t *words;
   const uint32_t *word_ends; /* row i has the bytes from word_ends[i] to word_ends[i + 1] */
@@ -50,6 +52,8 @@ static inline bool is_numeric(const vector *v) {
 static inline bool is_uniform(const vector *v) {
   return v->form == FORM_CODES && v->entry_count == 1;
 }
+
+extern const uint16_t ALL_ZERO[CHUNK_ROWS];
 
 /* Each gives NULL if memory ran out. A `mask` has a 1 for each row that matters; the others get
  * some valid value. */
@@ -76,15 +80,23 @@ value vector_at(arena *a, const vector *v, int row);
 int mask_positions(const uint8_t *mask, int rows, uint16_t *positions);
 int mask_count(const uint8_t *mask, int rows);
 
-/* The distinct combinations of some vectors in code form, among some rows. */
+/* The combinations of some vectors in code form, among some rows. */
 typedef struct {
-  uint16_t *of_row;    /* each row's combination */
-  uint16_t *first_row; /* of each combination, in order of first appearance */
-  int count;
+  const vector *const *parts;
+  int part_count, count;
+  const uint16_t *of_row;
+  const uint16_t *sizes;     /* how many of the rows have each, which may be none */
+  const uint16_t *first_row; /* of each; NULL if a combination's number is made of its codes */
 } combinations;
 
+/* With no `positions` there are no `sizes`; that is only for parts with few entries. */
 bool vector_combine(arena *a, const vector *const *parts, int part_count, const uint16_t *positions,
                     int selected, int rows, combinations *result);
+/* How many of the rows have each of `count` codes. */
+uint16_t *count_codes(arena *a, const uint16_t *codes, int count, const uint16_t *positions,
+                      int selected);
+/* Fills in the code that one combination has in each part. */
+void combination_codes(const combinations *c, int combination, int *codes);
 
 /* codec.c. Decoding checks everything, and gives NULL for bytes that are damaged. */
 void vector_encode(buffer *out, const vector *v, int rows, arena *scratch);

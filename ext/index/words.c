@@ -3,6 +3,7 @@
  */
 #include <stdlib.h>
 
+#include "base/bytes.h"
 #include "base/intern.h"
 #include "base/unicode.h"
 #include "index/vector.h"
@@ -126,8 +127,7 @@ static text folded(buffer *scratch, text source, folding fold) {
  */
 static uint32_t pieces_matched(text word, const text *pieces, int count) {
   if (count == 1)
-    return !pieces[0].size || (word.size >= pieces[0].size &&
-                               memmem(word.at, word.size, pieces[0].at, pieces[0].size));
+    return !pieces[0].size || memmem(word.at, word.size, pieces[0].at, pieces[0].size);
   uint32_t bits = 0;
   for (int i = 0; i < count; i++) {
     text piece = pieces[i];
@@ -139,6 +139,28 @@ static uint32_t pieces_matched(text word, const text *pieces, int count) {
   return bits;
 }
 
+/* Most words are ASCII and lack some letter of every piece, which rules them out before any
+ * folding. */
+static inline uint64_t letters_of(text word) {
+  uint64_t letters = 0;
+  for (size_t i = 0; i < word.size; i++)
+    letters |= word.at[i] & 0x80 ? UINT64_MAX : UINT64_C(1) << (word.at[i] & 31);
+  return letters;
+}
+
+static void match_words(const vector *v, const text *pieces, int count, folding fold,
+                        buffer *scratch, uint32_t *matches) {
+  uint64_t needed[MOST_PIECES];
+  for (int k = 0; k < count; k++) needed[k] = letters_of(pieces[k]);
+  for (int i = 0; i < v->entry_count; i++) {
+    uint64_t letters = letters_of(v->entries[i].bytes);
+    bool may_match = false;
+    for (int k = 0; k < count; k++) may_match |= !(needed[k] & ~letters);
+    if (may_match)
+      matches[i] = pieces_matched(folded(scratch, v->entries[i].bytes, fold), pieces, count);
+  }
+}
+
 static bool row_holds(const vector *v, int row, const uint32_t *matches, int piece_count) {
   uint32_t under_way = 0, complete = 0;
   for (const uint8_t *at = v->words + v->word_ends[row], *end = v->words + v->word_ends[row + 1];
@@ -147,60 +169,60 @@ static bool row_holds(const vector *v, int row, const uint32_t *matches, int pie
   return complete >> (piece_count - 1) & 1;
 }
 
-/* The spelling of one word. */
-enum { MOST_PATTERNS = 8 };
-typedef struct {
-  uint8_t first, second, second_mask;
-} pattern;
+/* The piece whose commonest word is the rarest. Words are in order of use. */
+static int rarest_piece(const vector *v, const uint32_t *matches, int piece_count) {
+  uint32_t unmet = UINT32_MAX >> (32 - piece_count);
+  for (int word = 0; word < v->entry_count && unmet & ~matches[word]; word++)
+    unmet &= ~matches[word];
+  return __builtin_ctz(unmet);
+}
 
-KERNEL void flag_pattern(const uint8_t *restrict words, uint8_t *restrict flags, size_t size,
-                         pattern p) {
+KERNEL void flag_spelling(const uint8_t *restrict words, uint8_t *restrict flags, size_t size,
+                          uint8_t first, uint8_t second, uint8_t second_mask) {
   for (size_t i = 0; i < size; i++)
-    flags[i] |= (words[i] == p.first) & ((words[i + 1] & p.second_mask) == p.second);
+    flags[i] |= (words[i] == first) & ((words[i + 1] & second_mask) == second);
 }
 
-/* The spellings of the words that can be one piece of the needle; -1 if every piece has too many.
- */
-static int choose_patterns(const vector *v, const uint32_t *matches, int piece_count,
-                           pattern *patterns) {
-  int best = -1, best_first = -1;
-  for (int piece = 0; piece < piece_count; piece++) {
-    int count = 0, first = v->entry_count;
-    for (int word = v->entry_count; word--;)
-      if (matches[word] >> piece & 1) count++, first = word;
-    /* Words are in order of use, so the later the first of them, the rarer the piece. */
-    if (count <= MOST_PATTERNS && first > best_first) best = piece, best_first = first;
+/* Up to this many words are each looked for in turn; more, all at once through a table. */
+enum { FEW_WORDS = 12, STRIDE = 4096 };
+
+static void flag_words(const vector *v, const int *sought, int count, const uint8_t *restrict pairs,
+                       size_t start, size_t size, uint8_t *restrict flags) {
+  const uint8_t *bytes = v->words + start;
+  for (size_t i = 0; pairs && i < size; i++) flags[i] = pairs[bytes_at(bytes + i, 2)];
+  if (!pairs) memset(flags, 0, size);
+  for (int i = 0; !pairs && i < count; i++) {
+    int past = sought[i] - v->short_words;
+    flag_spelling(bytes, flags, size, (uint8_t)(past < 0 ? sought[i] : v->short_words + past / 256),
+                  past < 0 ? 0 : (uint8_t)past, past < 0 ? 0 : 0xFF);
   }
-  int count = 0;
-  for (int word = 0; best >= 0 && word < v->entry_count; word++) {
+}
+
+/* The rows that may have a word for the piece. A match out of step with the words is harmless. */
+static uint8_t *find_candidates(arena *a, const vector *v, const uint32_t *matches, int piece,
+                                int rows) {
+  int sought[FEW_WORDS], count = 0, row = 0;
+  for (int word = 0; word < v->entry_count; word++)
+    if (matches[word] >> piece & 1 && count++ < FEW_WORDS) sought[count - 1] = word;
+  uint8_t *candidates = ARENA_ARRAY(a, uint8_t, rows),
+          *pairs = count > FEW_WORDS ? ARENA_ARRAY(a, uint8_t, 1 << 16) : NULL, flags[STRIDE];
+  if (!candidates || (count > FEW_WORDS && !pairs)) return NULL;
+  for (int word = 0; pairs && word < v->entry_count; word++) {
     int past = word - v->short_words;
-    if (matches[word] >> best & 1)
-      patterns[count++] =
-          past < 0 ? (pattern){(uint8_t)word, 0, 0}
-                   : (pattern){(uint8_t)(v->short_words + past / 256), (uint8_t)past, 0xFF};
+    if (!(matches[word] >> piece & 1)) continue;
+    for (int second = 0; past < 0 && second < 256; second++) pairs[second << 8 | word] = 1;
+    if (past >= 0) pairs[(past & 255) << 8 | (uint8_t)(v->short_words + past / 256)] = 1;
   }
-  return best < 0 ? -1 : count;
-}
-
-/* Sets the rows that may have one of the patterns. A match out of step with the words is harmless.
- */
-static void find_candidates(const vector *v, const pattern *patterns, int pattern_count,
-                            uint8_t *candidates, int rows) {
-  enum { STRIDE = 4096 };
-  uint8_t flags[STRIDE];
-  int row = 0;
-  for (size_t start = 0, total = v->word_ends[rows]; pattern_count && start < total;
-       start += STRIDE) {
+  for (size_t start = 0, total = v->word_ends[rows]; count && start < total; start += STRIDE) {
     size_t size = total - start < STRIDE ? total - start : STRIDE;
-    memset(flags, 0, size);
-    for (int i = 0; i < pattern_count; i++)
-      flag_pattern(v->words + start, flags, size, patterns[i]);
+    flag_words(v, sought, count, pairs, start, size, flags);
     for (const uint8_t *flag = flags; (flag = memchr(flag, 1, size - (size_t)(flag - flags)));
          flag++) {
       while (v->word_ends[row + 1] <= start + (size_t)(flag - flags)) row++;
       candidates[row] = 1;
     }
   }
+  return candidates;
 }
 
 bool words_restrict(arena *a, const vector *v, text needle, folding fold, bool wanted,
@@ -214,16 +236,12 @@ bool words_restrict(arena *a, const vector *v, text needle, folding fold, bool w
     pieces[count] = (text){at, (size_t)((space ? space : end) - at)};
   }
   uint32_t *matches = at > end ? ARENA_ARRAY(a, uint32_t, v->entry_count) : NULL;
-  for (int i = 0; matches && i < v->entry_count; i++)
-    matches[i] = pieces_matched(folded(&scratch, v->entries[i].bytes, fold), pieces, count);
+  if (matches) match_words(v, pieces, count, fold, &scratch, matches);
   if (scratch.failed) error_no_memory(a->error);
   buffer_free(&scratch);
-  uint8_t *candidates = matches ? ARENA_ARRAY(a, uint8_t, rows) : NULL;
+  const uint8_t *candidates =
+      matches ? find_candidates(a, v, matches, rarest_piece(v, matches, count), rows) : NULL;
   if (!candidates) return false;
-  pattern patterns[MOST_PATTERNS];
-  int pattern_count = choose_patterns(v, matches, count, patterns);
-  if (pattern_count < 0) memset(candidates, 1, (size_t)rows);
-  find_candidates(v, patterns, pattern_count < 0 ? 0 : pattern_count, candidates, rows);
   for (int i = 0; i < rows; i++) {
     bool holds = (candidates[i] & mask[i]) && row_holds(v, i, matches, count);
     mask[i] &= (holds == wanted) & (v->word_ends[i + 1] > v->word_ends[i]);

@@ -73,6 +73,11 @@ const void *cache_add(trace_cache *cache, int64_t trace, const void *item, size_
   return item;
 }
 
+bool cache_stretch(trace_cache *cache) {
+  cache->limit = LAST_LIMIT;
+  return cache->bytes < LAST_LIMIT;
+}
+
 void cache_free(trace_cache *cache) {
   arena_free(&cache->memory);
   intern_free(&cache->traces);

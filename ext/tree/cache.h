@@ -24,6 +24,8 @@ typedef struct {
 const void *cache_find(trace_cache *cache, connection *c, int64_t trace, error *e);
 /* `bytes` is about what the item holds. Gives the item, or NULL if memory ran out. */
 const void *cache_add(trace_cache *cache, int64_t trace, const void *item, size_t bytes);
+/* Lets it grow to its bound. False once it is there, when the next cache_find() could empty it. */
+bool cache_stretch(trace_cache *cache);
 void cache_free(trace_cache *cache);
 
 #endif

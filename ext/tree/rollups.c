@@ -2,13 +2,20 @@
 #include <math.h>
 
 #include "filter/filter.h"
+#include "index/maintain.h"
 #include "tree/cache.h"
 #include "tree/source.h"
 #include "tree/tree.h"
 
 /* Data kept under a negative argument number belongs to the whole statement, whatever the
  * arguments are, and is dropped when that ends. SQLite's JSON functions cache in the same way. */
-enum { STATEMENT_SLOT = -0x53504E54, MOST_TALLIES = 16 };
+enum {
+  STATEMENT_SLOT = -0x53504E54,
+  MOST_TALLIES = 16,
+  FEWEST_READS_BEFORE_INDEX = 500,
+  SPANS_PER_TRACE_READ = 200,
+  MOST_MAPPED_IDS = 1 << 24
+};
 
 /* All that is cached of a trace. Each row is a span's row id and then the amounts that the tally
  * keeps; the last row is for the whole trace. */
@@ -24,7 +31,12 @@ typedef struct {
 typedef struct {
   trace_source source;
   trace_cache cache;
-  unsigned kept;   /* a bit for each amount */
+  unsigned kept; /* a bit for each amount */
+  int64_t traces_read, lowest_id, id_count;
+  /* From the column index: the trace of each span by its row id, as of `mapped_at`; 0 if unknown.
+   */
+  int32_t *trace_of;
+  write_mark mapped_at;
   text expression; /* of cumulative_sum() */
   arena compiled;  /* holds it and its SQL */
 } tally;
@@ -38,6 +50,7 @@ typedef struct {
 static void tally_free(tally *t) {
   source_free(&t->source);
   cache_free(&t->cache);
+  sqlite3_free(t->trace_of);
   arena_free(&t->compiled);
 }
 
@@ -65,10 +78,7 @@ static size_t row_width(unsigned kept) {
   return 1 + (size_t)__builtin_popcount(kept);
 }
 
-static const trace_totals *read_totals(tally *t, int64_t trace, arena *scratch) {
-  forest f;
-  arena_reset(scratch);
-  if (!source_read(&t->source, trace, NULL, scratch, &f)) return NULL;
+static const trace_totals *keep_totals(tally *t, forest f) {
   size_t bytes = sizeof(trace_totals) + (f.count + (size_t)1) * row_width(t->kept) * sizeof(double);
   trace_totals *totals = arena_take(&t->cache.memory, bytes);
   if (!totals) return NULL;
@@ -78,14 +88,65 @@ static const trace_totals *read_totals(tally *t, int64_t trace, arena *scratch) 
     for (int which = 0; which < AMOUNT_COUNT; which++)
       if (t->kept & 1 << which) totals->cells[at++].amount = f.nodes[i].amounts[which];
   }
-  return cache_add(&t->cache, trace, totals, bytes);
+  return cache_add(&t->cache, f.trace, totals, bytes);
+}
+
+/* Once a statement has spent on single traces about what the column index takes for all of them, it
+ * gets all of them. */
+static void read_ahead(tally *t, arena *scratch) {
+  error *e = scratch->error;
+  connection *c = t->source.connection;
+  if (++t->traces_read == FEWEST_READS_BEFORE_INDEX && index_may_exist(c) &&
+      connection_read_integer(c, "SELECT min(id) FROM main.spans", &t->lowest_id, e))
+    connection_read_integer(
+        c, "SELECT (SELECT max(id) FROM main.spans) - (SELECT min(id) FROM main.spans) + 1",
+        &t->id_count, e);
+  if (t->trace_of || t->id_count < 1 || t->id_count > MOST_MAPPED_IDS ||
+      t->traces_read < t->id_count / SPANS_PER_TRACE_READ)
+    return;
+  if (!source_use_index(&t->source, e)) return (void)(t->id_count = 0);
+  if (!(t->trace_of = sqlite3_malloc64((size_t)t->id_count * sizeof *t->trace_of)))
+    return (void)error_no_memory(e);
+  memset(t->trace_of, 0, (size_t)t->id_count * sizeof *t->trace_of);
+  t->mapped_at = connection_write_mark(c);
+  for (forest f; cache_stretch(&t->cache) && source_read_next(&t->source, scratch, &f);
+       arena_reset(scratch)) {
+    if (!cache_find(&t->cache, c, f.trace, e) && !keep_totals(t, f)) break;
+    for (uint32_t i = 0; f.trace == (int32_t)f.trace && i < f.count; i++) {
+      uint64_t offset = (uint64_t)f.nodes[i].id - (uint64_t)t->lowest_id;
+      if (offset < (uint64_t)t->id_count) t->trace_of[offset] = (int32_t)f.trace;
+    }
+  }
+}
+
+/* Spares the look-up of a span's row, which is most of what a call costs once its trace is cached.
+ */
+static const trace_totals *find_mapped(tally *t, sqlite3_value *root, place *at, error *e) {
+  connection *c = t->source.connection;
+  if (!t->trace_of || sqlite3_value_type(root) != SQLITE_INTEGER ||
+      sqlite3_txn_state(c->db, "main") != SQLITE_TXN_READ ||
+      !write_marks_equal(t->mapped_at, connection_write_mark(c)))
+    return NULL;
+  uint64_t offset = (uint64_t)sqlite3_value_int64(root) - (uint64_t)t->lowest_id;
+  *at = (place){offset < (uint64_t)t->id_count ? t->trace_of[offset] : 0, sqlite3_value_int64(root),
+                true};
+  return at->trace ? cache_find(&t->cache, c, at->trace, e) : NULL;
+}
+
+static const trace_totals *read_totals(tally *t, int64_t trace, arena *scratch) {
+  forest f;
+  arena_reset(scratch);
+  const trace_totals *totals =
+      source_read(&t->source, trace, NULL, scratch, &f) ? keep_totals(t, f) : NULL;
+  if (totals) read_ahead(t, scratch);
+  return failed(scratch->error) ? NULL : totals;
 }
 
 /* NaN when the root or the amount is unknown, and on an error. */
 static double total_below(tally *t, sqlite3_value *root, amount which, arena *scratch) {
   place at;
-  const trace_totals *totals = NULL;
-  if (source_find_root(&t->source, root, &at, scratch->error)) {
+  const trace_totals *totals = find_mapped(t, root, &at, scratch->error);
+  if (!totals && source_find_root(&t->source, root, &at, scratch->error)) {
     totals = cache_find(&t->cache, t->source.connection, at.trace, scratch->error);
     if (!totals) totals = read_totals(t, at.trace, scratch);
   }

@@ -6,9 +6,10 @@
 #include "base/timestamp.h"
 #include "catalog/policy.h"
 #include "catalog/tables.h"
+#include "index/walk.h"
 #include "tree/attributes.h"
 
-enum { NEED_TOKENS = NEED_PROMPT | NEED_COMPLETION | NEED_SPENT };
+enum { NEED_TOKENS = NEED_PROMPT | NEED_COMPLETION | NEED_SPENT, TRACES_BEFORE_INDEX = 200 };
 
 /* A look at the schema can fail for want of memory, and that must not pass for a "no". */
 static bool checked(const connection *c, bool answer, error *e) {
@@ -63,16 +64,26 @@ static bool reads_column(const trace_source *s, unsigned token_need) {
   return s->has_token_columns && (s->needs & (token_need | NEED_SPENT));
 }
 
-/* The columns come in the order that read_span() takes them. */
+/* The stored columns, in the order that read_span() takes them. */
+static int list_columns(const trace_source *s, const char *names[MOST_WALKED_COLUMNS]) {
+  int count = 0;
+  names[count++] = "id", names[count++] = "span_id", names[count++] = "parent_id";
+  if (s->needs & NEED_START) names[count++] = "start_time";
+  if (s->needs & NEED_END) names[count++] = "end_time";
+  if (s->needs & NEED_NAME) names[count++] = "name";
+  if (s->needs & NEED_KIND) names[count++] = "span_kind";
+  if (s->needs & NEED_STATUS) names[count++] = "status_code";
+  if (reads_column(s, NEED_PROMPT)) names[count++] = "llm_token_count_prompt";
+  if (reads_column(s, NEED_COMPLETION)) names[count++] = "llm_token_count_completion";
+  return count;
+}
+
 static void write_span_query(buffer *sql, const trace_source *s, source_query query) {
-  buffer_string(sql, "SELECT id, span_id, parent_id");
-  if (s->needs & NEED_START) buffer_string(sql, ", start_time");
-  if (s->needs & NEED_END) buffer_string(sql, ", end_time");
-  if (s->needs & NEED_NAME) buffer_string(sql, ", name");
-  if (s->needs & NEED_KIND) buffer_string(sql, ", span_kind");
-  if (s->needs & NEED_STATUS) buffer_string(sql, ", status_code");
-  if (reads_column(s, NEED_PROMPT)) buffer_string(sql, ", llm_token_count_prompt");
-  if (reads_column(s, NEED_COMPLETION)) buffer_string(sql, ", llm_token_count_completion");
+  const char *names[MOST_WALKED_COLUMNS];
+  for (int i = 0, count = list_columns(s, names); i < count; i++) {
+    buffer_string(sql, i ? ", " : "SELECT ");
+    buffer_string(sql, names[i]);
+  }
   if (s->has_costs)
     buffer_string(
         sql, ", (SELECT sum(c.total_cost) FROM main.span_costs c WHERE c.span_rowid = spans.id)");
@@ -135,15 +146,18 @@ const span_node *place_in(const forest *f, place at) {
   return i == NO_NODE ? NULL : &f->nodes[i];
 }
 
-/* Takes the cells of a row from left to right. */
+/* Takes the cells of a row from left to right: a statement's, or the column index's. */
 typedef struct {
   sqlite3_stmt *row;
   int column;
   arena *memory;
+  const value *indexed;
+  unsigned times; /* a bit for each indexed cell that is microseconds already */
 } cells;
 
 static inline value take(cells *from) {
   value cell;
+  if (from->indexed) return from->indexed[from->column++];
   if (value_of_column(from->row, from->column++, &cell)) return cell;
   error_no_memory(from->memory->error);
   return NULL_VALUE;
@@ -156,15 +170,35 @@ static inline text borrow_text(cells *from) {
   return stored;
 }
 
+/* The index keeps a chunk's names as times if that is what they all spell. */
+static text spell_indexed(cells *from, value cell, bool is_time) {
+  char time[TIMESTAMP_SIZE + 1];
+  if (is_time) timestamp_format(cell.integer, time);
+  return text_of(is_time ? arena_copy(from->memory, text_of(time))
+                 : cell.type == VALUE_REAL
+                     ? arena_format(from->memory, "%!.15g", cell.real)
+                     : arena_format(from->memory, "%lld", (long long)cell.integer));
+}
+
 static inline text take_text(cells *from) {
+  if (from->indexed) {
+    value cell = take(from);
+    return cell.type == VALUE_NULL ? NO_TEXT
+           : cell.type >= VALUE_TEXT
+               ? cell.bytes
+               : spell_indexed(from, cell, from->times >> (from->column - 1) & 1);
+  }
   text stored = borrow_text(from);
   const char *copy = stored.at ? arena_copy(from->memory, stored) : NULL;
   return (text){copy, copy ? stored.size : 0};
 }
 
 static inline int64_t take_time(cells *from) {
+  bool is_micros = from->times >> from->column & 1;
+  value cell = take(from);
   int64_t micros;
-  return time_of_value(take(from), &micros, NULL) ? micros : NO_TIME;
+  if (is_micros && cell.type == VALUE_INTEGER) return cell.integer;
+  return time_of_value(cell, &micros, NULL) ? micros : NO_TIME;
 }
 
 static inline double take_number(cells *from, double otherwise) {
@@ -191,11 +225,11 @@ static void read_attributes(const trace_source *s, text attributes, double *own)
   own[AMOUNT_COMPLETION] = own[AMOUNT_SPENT_COMPLETION];
 }
 
-static bool read_span(trace_source *s, sqlite3_stmt *row, arena *a) {
+static bool read_span(trace_source *s, cells from) {
+  arena *a = from.memory;
   span_node *node = forest_add(&s->builder);
   if (!node) return error_no_memory(a->error);
-  cells from = {row, 1, a};
-  node->id = sqlite3_column_int64(row, 0);
+  node->id = take(&from).integer;
   node->span_id = take_text(&from);
   node->parent_id = take_text(&from);
   node->start = s->needs & NEED_START ? take_time(&from) : NO_TIME;
@@ -213,7 +247,12 @@ static bool read_span(trace_source *s, sqlite3_stmt *row, arena *a) {
   own[AMOUNT_SPENT] = own[AMOUNT_PROMPT] + own[AMOUNT_COMPLETION];
   own[AMOUNT_COST] = s->has_costs ? take_number(&from, NAN) : NAN;
   own[AMOUNT_SUM] = s->needs & NEED_SUM ? take_number(&from, NAN) : NAN;
-  if (s->reads_attributes) read_attributes(s, borrow_text(&from), own);
+  if (s->reads_attributes && !from.indexed) read_attributes(s, borrow_text(&from), own);
+  if (s->reads_attributes && from.indexed && own[AMOUNT_SPENT] == 0 &&
+      take(&from).type != VALUE_NULL) {
+    value attributes = index_walk_complete(s->indexed, a->error);
+    if (attributes.type >= VALUE_TEXT) read_attributes(s, attributes.bytes, own);
+  }
   return !failed(a->error);
 }
 
@@ -227,11 +266,43 @@ static bool finish(trace_source *s, const int64_t *cut_at, arena *a, forest *f) 
 bool source_read(trace_source *s, int64_t trace, const int64_t *cut_at, arena *a, forest *f) {
   f->trace = trace;
   sqlite3_stmt *rows = first_row(s, QUERY_ONE_TRACE, integer_value(trace), a->error);
-  while (rows && read_span(s, rows, a) && connection_step(s->connection, rows, a->error)) continue;
+  while (rows && read_span(s, (cells){.row = rows, .memory = a}) &&
+         connection_step(s->connection, rows, a->error))
+    continue;
   return finish(s, cut_at, a, f);
 }
 
+bool source_use_index(trace_source *s, error *e) {
+  /* Wherever attribute_tokens() could find a count. */
+  static const char *const TOKEN_PATHS[] = {
+      "$.\"llm\".\"token_count\"",    "$.\"llm.token_count\"",
+      "$.\"llm.token_count.prompt\"", "$.\"llm.token_count.completion\"",
+      "$.\"llm.token_count.total\"",  NULL};
+  if (s->indexed || s->needs & (NEED_COST | NEED_SUM) || !plan(s, e)) return s->indexed;
+  const char *names[MOST_WALKED_COLUMNS];
+  int count = list_columns(s, names);
+  if (s->reads_attributes) names[count++] = "attributes";
+  return (s->indexed = index_walk_open(s->connection, names, count,
+                                       s->reads_attributes ? TOKEN_PATHS : NULL, e));
+}
+
+static bool read_indexed(trace_source *s, arena *a, forest *f) {
+  index_walk_rest(s->indexed);
+  if (!index_walk_peek(s->indexed, &f->trace)) return false;
+  cells from = {.memory = a};
+  int64_t trace;
+  while (index_walk_take(s->indexed, &from.indexed, &from.times, a->error) &&
+         (!from.indexed || read_span(s, from)) && index_walk_peek(s->indexed, &trace) &&
+         trace == f->trace)
+    continue;
+  return finish(s, NULL, a, f);
+}
+
 bool source_read_next(trace_source *s, arena *a, forest *f) {
+  /* The index takes some milliseconds to start, which a walk with a small LIMIT should not pay. */
+  if (s->is_walking && ++s->traces_walked == TRACES_BEFORE_INDEX && source_use_index(s, a->error))
+    index_walk_skip_through(s->indexed, f->trace);
+  if (s->indexed || failed(a->error)) return s->indexed && read_indexed(s, a, f);
   sqlite3_stmt *rows = statement_for(s, QUERY_EVERY_TRACE, a->error);
   if (!rows) return false;
   if (!s->is_walking) {
@@ -240,24 +311,30 @@ bool source_read_next(trace_source *s, arena *a, forest *f) {
   }
   int trace_column = sqlite3_column_count(rows) - 1;
   f->trace = sqlite3_column_int64(rows, trace_column);
-  do s->is_walking = read_span(s, rows, a) && connection_step(s->connection, rows, a->error);
+  do
+    s->is_walking = read_span(s, (cells){.row = rows, .memory = a}) &&
+                    connection_step(s->connection, rows, a->error);
   while (s->is_walking && sqlite3_column_int64(rows, trace_column) == f->trace);
   return finish(s, NULL, a, f);
 }
 
 text source_trace_id(trace_source *s, int64_t trace, arena *a) {
   sqlite3_stmt *row = first_row(s, QUERY_NAME_TRACE, integer_value(trace), a->error);
-  return row ? take_text(&(cells){row, 0, a}) : NO_TEXT;
+  return row ? take_text(&(cells){.row = row, .memory = a}) : NO_TEXT;
 }
 
 void source_rest(trace_source *s) {
   for (int query = 0; query < QUERY_COUNT; query++)
     if (s->statements[query]) sqlite3_reset(s->statements[query]);
   s->is_walking = s->has_walked = false;
+  index_walk_close(s->indexed);
+  s->indexed = NULL;
+  s->traces_walked = 0;
 }
 
 void source_free(trace_source *s) {
   for (int query = 0; query < QUERY_COUNT; query++) sqlite3_finalize(s->statements[query]);
+  index_walk_close(s->indexed);
   forest_builder_free(&s->builder);
   *s = (trace_source){.connection = s->connection};
 }

@@ -24,6 +24,8 @@ typedef struct {
   bool has_walked; /* QUERY_EVERY_TRACE has begun */
   bool is_walking; /* QUERY_EVERY_TRACE stands on the first span of a trace not yet read */
   sqlite3_stmt *statements[QUERY_COUNT];
+  int64_t traces_walked;
+  struct index_walk *indexed; /* in place of QUERY_EVERY_TRACE */
   forest_builder builder;
 } trace_source;
 
@@ -49,7 +51,9 @@ bool source_find_root(trace_source *s, sqlite3_value *root, place *found, error 
 
 /* The forest's text is put in `a`, and its nodes last until the next read. */
 bool source_read(trace_source *s, int64_t trace, const int64_t *cut_at, arena *a, forest *f);
-/* Every trace in turn, by row id. False after the last, and on an error. */
+/* Has the walk that starts next read from the column index. False if that cannot serve it. */
+bool source_use_index(trace_source *s, error *e);
+/* Every trace in turn, by row id, into the same `f`. False after the last, and on an error. */
 bool source_read_next(trace_source *s, arena *a, forest *f);
 /* NO_TEXT if the trace has no row, and on an error. */
 text source_trace_id(trace_source *s, int64_t trace, arena *a);

@@ -75,4 +75,6 @@ def run(report, data):
     compare(report, db, "one trace with its totals", ours, [digest(cte(one_trace)) for cte in ctes], traces)
     ours = digest(f"SELECT id, {TOTALS} FROM spans_tree")
     compare(report, db, f"the totals of {spans}", ours, [digest(cte("")) for cte in ctes])
+    data.database(1_000_000, indexed=True)
+    compare(report, db, "the same, with the column index", ours, [digest(cte("")) for cte in ctes])
     db.close()

@@ -81,6 +81,17 @@ def compare(plain, indexed, rng):
     return got.get("applied", {}).get("column_index", False)
 
 
+def compare_trees(plain, indexed):
+    for sql in (
+        "SELECT * FROM spans_tree",
+        "SELECT id, depth, cumulative_error_count FROM spans_tree",
+        "SELECT id, cumulative_tokens(id), cumulative_errors(id) FROM spans ORDER BY id",
+    ):
+        assert indexed.execute(sql).fetchall() == plain.execute(sql).fetchall(), sql
+    for sql in ("SELECT * FROM span_fields", "SELECT * FROM annotation_summary"):
+        assert same(*([list(row) for row in db.execute(sql)] for db in (plain, indexed))), sql
+
+
 def twins(tmp_path, rng, spans, traces):
     paths = tmp_path / "plain.db", tmp_path / "indexed.db"
     source = sqlite3.connect(paths[0], isolation_level=None)
@@ -116,6 +127,7 @@ def test_answers_across_chunks(tmp_path, seed):
     rng = random.Random(1000 + seed)
     writers, plain, indexed = twins(tmp_path, rng, 20_000, 4000)
     used = [compare(plain, indexed, rng) for _ in range(25)]
+    compare_trees(plain, indexed)
     for change in [random_change(rng, 20_000, 4000) for _ in range(3)]:
         for writer in writers:
             apply(writer, change)
@@ -123,4 +135,9 @@ def test_answers_across_chunks(tmp_path, seed):
     for writer in writers:
         writer.execute("UPDATE spans SET name = 'act' WHERE id % 500 = 0")
     used += [compare(plain, indexed, rng) for _ in range(25)]
+    for writer in writers:
+        writer.execute("UPDATE spans SET trace_rowid = 4001 - trace_rowid WHERE id % 700 = 1")
+        writer.execute("DELETE FROM spans WHERE id % 900 = 2")
+    compare_trees(plain, indexed)
+    assert safe_sql(indexed, "SELECT max(depth) FROM spans_tree")["applied"]["column_index"]
     assert sum(used) > len(used) / 2
