@@ -4,6 +4,8 @@ BUILD ?= build
 CFLAGS ?= -O3 -g
 # The tests need a Python whose sqlite3 module can load extensions, as Debian's can.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+# A conda prefix for what Debian lacks: the newest SQLite, DuckDB, Datasette and so on.
+TOOLS ?= $(BUILD)/tools
 MAKEFLAGS += -j$(shell getconf _NPROCESSORS_ONLN) --no-print-directory
 
 DEBIAN_PACKAGES = build-essential pkg-config sqlite3 libsqlite3-dev libcjson-dev libutf8proc-dev \
@@ -27,7 +29,7 @@ PROGRAM_SOURCES := $(wildcard ext/cli/*.c ext/cli/*/*.c)
 LIBRARY_SOURCES := $(filter-out ext/cli/% ext/bindings/%,$(wildcard ext/*.c ext/*/*.c ext/*/*/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 
-.PHONY: all deps test test-programs test-sanitized check-public format lint clean
+.PHONY: all deps tools test test-programs test-sanitized check-public format lint clean
 all: $(BUILD)/spans.so $(BUILD)/sqlite-spans
 
 # A part with rules of its own may add to GENERATED_HEADERS, LIBRARY_SOURCES and test-programs.
@@ -88,6 +90,11 @@ deps:
 	  $(AS_ROOT) apt-get update -qq && $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive \
 	  apt-get install -y -qq --no-install-recommends $(DEBIAN_PACKAGES); fi
 
+CONDA_PACKAGES = python=3.12 'sqlite>=3.50' 'nodejs>=22' pytest ruff mypy python-duckdb datasette mcp litestream
+tools: $(TOOLS)/bin/python
+$(TOOLS)/bin/python:
+	micromamba create -y -q -p $(abspath $(TOOLS)) -c conda-forge $(CONDA_PACKAGES)
+
 PYTEST = SPANS_BUILD=$(abspath $(BUILD)) $(TEST_ENVIRONMENT) $(PYTHON) -m pytest -q -p no:cacheprovider
 test-programs: all $(UNIT_TESTS)
 test: test-programs
@@ -106,8 +113,10 @@ C_FILES = $(shell find ext include tests demo -name node_modules -prune -o -name
 format:
 	@clang-format -i $(C_FILES)
 
-lint: $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+lint: tools $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 	@clang-format --dry-run -Werror $(C_FILES)
+	@$(TOOLS)/bin/ruff check --no-cache ext tests demo
+	@$(TOOLS)/bin/mypy --strict --cache-dir=$(BUILD)/mypy ext/bindings
 
 tidy/%: | $(GENERATED_HEADERS)
 	@clang-tidy --quiet $* -- $(SOURCE_FLAGS) -DSQLITE_CORE 2>/dev/null

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 KINDS = ["LLM", "TOOL", "CHAIN", "AGENT"]
 WORDS = ["the", "refund", "Refund", "order", "café", "CAFÉ", "a", "", "x\ny", '"q"', "100%", "ſ"]
 SCALARS = [1, 2, 1.0, 2.5, 0.1, -3, 2**60, 1e300, "1", "a", "B", "", " 7 ", True, False, None, [1], {"k": 1}]
-ODD_DOCUMENTS = ['[1]', '7', '{"a\\u0062":1}', '{"metadata":{"n":1,"n":2}}', '{ "metadata" : { "n" : 1e1 } }']
+ODD_DOCUMENTS = ["[1]", "7", '{"a\\u0062":1}', '{"metadata":{"n":1,"n":2}}', '{ "metadata" : { "n" : 1e1 } }']
 EPOCH = datetime(2026, 3, 1)
 
 
@@ -22,7 +22,10 @@ def attributes(rng, odd):
         return rng.choice(ODD_DOCUMENTS)
     words = WORDS + [f"w{rng.randrange(600)}" for _ in range(12)]
     document = {
-        "llm": {"model_name": rng.choice(["big", "small", "Big"]), "token_count": {"prompt": rng.randrange(900)}},
+        "llm": {
+            "model_name": rng.choice(["big", "small", "Big"]),
+            "token_count": {"prompt": rng.randrange(900)},
+        },
         "metadata": {"n": rng.randrange(4), "mixed": rng.choice(SCALARS), "ratio": round(rng.random(), 3)},
         "input": {"value": " ".join(rng.choices(words, k=rng.randrange(30)))},
         "user": {"id": f"u{rng.randrange(20)}"},
@@ -48,7 +51,14 @@ def annotation(rng, owners):
     label = rng.choice([None, "good", "Tool-related", "bad"])
     score = rng.choice([None, 1.0, rng.random()])
     metadata = json.dumps({"impact": rng.choice(["HIGH", "LOW"])})
-    return [rng.randrange(1, owners + 1), rng.choice(["error", "quality"]), label, score, metadata, rng.choice("ab")]
+    return [
+        rng.randrange(1, owners + 1),
+        rng.choice(["error", "quality"]),
+        label,
+        score,
+        metadata,
+        rng.choice("ab"),
+    ]
 
 
 def insert_annotation(kind):

@@ -80,8 +80,12 @@ def condition(rng, depth=0):
         lambda: f"s.start_time LIKE '2026-03-02 0%' OR s.parent_id IS {negation}NULL",
         lambda: f"s.id {negation}IN (SELECT span_rowid FROM span_annotations a2 WHERE {annotated})",
         lambda: f"s.cumulative_error_count {negation}IN (SELECT project_session_rowid FROM traces)",
-        lambda: f"{negation}EXISTS (SELECT 1 FROM span_annotations a2 WHERE a2.span_rowid = s.id AND {annotated})",
-        lambda: f"(SELECT count(*) FROM spans x WHERE x.trace_rowid = s.trace_rowid AND x.name = 'act') {op} 3",
+        lambda: (
+            f"{negation}EXISTS (SELECT 1 FROM span_annotations a2 WHERE a2.span_rowid = s.id AND {annotated})"
+        ),
+        lambda: (
+            f"(SELECT count(*) FROM spans x WHERE x.trace_rowid = s.trace_rowid AND x.name = 'act') {op} 3"
+        ),
         lambda: f"s.latency_ms {op} (SELECT max(latency_ms) / 2 FROM traces)",
         lambda: f"span_filter('{random_filter(rng, 'span').replace(chr(39), chr(39) * 2)}', s.id)",
     ]
@@ -142,9 +146,15 @@ def random_query(rng):
 
 def span_test(rng):
     op = rng.choice(["==", "!=", "<", ">="])
-    amount = rng.choice(["latency_ms", "llm.token_count.prompt", "metadata['mixed']", "cumulative_error_count"])
-    amount = rng.choice([amount, f"{amount} / 2", f"-{amount} % 3", "annotations['error'].score", "total_cost"])
-    word = rng.choice(["span_kind", "name", "llm.model_name", "model", "attributes['llm.model_name']", "user.id"])
+    amount = rng.choice(
+        ["latency_ms", "llm.token_count.prompt", "metadata['mixed']", "cumulative_error_count"]
+    )
+    amount = rng.choice(
+        [amount, f"{amount} / 2", f"-{amount} % 3", "annotations['error'].score", "total_cost"]
+    )
+    word = rng.choice(
+        ["span_kind", "name", "llm.model_name", "model", "attributes['llm.model_name']", "user.id"]
+    )
     return rng.choice(
         [
             f"{amount} {op} {rng.choice([1, 0.5, 400, 2000])}",

@@ -157,8 +157,8 @@ static void flush(output *o) {
   if (!failed(e) &&
       (fwrite(buffer_view(&o->out).at, 1, o->out.size, stdout) != o->out.size || fflush(stdout)))
     error_set(e, SQLITE_IOERR, "cannot write the output: %s", strerror(errno));
+  guarded_excuse(o->g, monotonic_micros() - start, o->out.size);
   o->out.size = 0;
-  guarded_extend_deadline(o->g, monotonic_micros() - start); /* a slow reader is not a slow query */
 }
 
 static void write_rows(guarded *g, const format *style) {

@@ -30,7 +30,8 @@ bool guarded_step(guarded *g);
 void guarded_keep_rows(guarded *g);
 /* Gives an error of SQLite's its code and its hint. Returns false. */
 bool guarded_classify(guarded *g);
-void guarded_extend_deadline(guarded *g, int64_t micros);
+/* Does not count against the statement the time and the bytes of writing its rows out. */
+void guarded_excuse(guarded *g, int64_t micros, size_t bytes);
 void guarded_end(guarded *g);
 
 /* What json_write_cell() had to change. */

@@ -29,7 +29,8 @@ typedef struct {
     sqlite3_int64 size;
   } copied;
 
-  int64_t deadline, next_check;
+  int64_t deadline, next_check, next_spill_check;
+  sqlite3_int64 spill_ceiling; /* 0 until the first check */
   watchdog watchdog;
   sqlite3_int64 memory_ceiling; /* 0 for none */
   int64_t trial_opcodes;        /* that are left; 0 if the statement is not on trial */

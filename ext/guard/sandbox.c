@@ -1,4 +1,6 @@
 /* One call in the sandbox: its transaction, its authorizer, and its limits of time and memory. */
+#include <sys/resource.h>
+
 #include "base/timestamp.h"
 #include "guard/internal.h"
 
@@ -6,8 +8,30 @@ enum {
   USUAL_OPCODES = 100, /* between two looks at the clock */
   COSTLY_OPCODES = 8,  /* when each may work on megabytes */
   MOST_GROWTH = 320 << 20,
+  MOST_SPILLED = 1 << 30,
+  SPILL_CHECK_MICROS = 20000,
   ANY_LENGTH = 1000 * 1000 * 1000,
 };
+
+/* SQLite puts no limit on the temporary files of a sort, and could fill a disk before the deadline.
+ * The sandbox writes nothing else, so what this thread has written since the first look is theirs.
+ */
+static bool has_spilled_too_much(sandbox *box, int64_t now) {
+#ifdef RUSAGE_THREAD
+  struct rusage usage;
+  if (now < box->next_spill_check || getrusage(RUSAGE_THREAD, &usage)) return false;
+  box->next_spill_check = now + SPILL_CHECK_MICROS;
+  sqlite3_int64 written = (sqlite3_int64)usage.ru_oublock * 512, database_size = 0;
+  if (box->spill_ceiling) return written > box->spill_ceiling;
+  sqlite3_file *file = NULL;
+  sqlite3_file_control(box->host->db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+  if (file && file->pMethods) file->pMethods->xFileSize(file, &database_size);
+  box->spill_ceiling = written + MOST_SPILLED + 4 * database_size;
+#else
+  (void)box, (void)now;
+#endif
+  return false;
+}
 
 bool sandbox_must_stop(sandbox *box) {
   int64_t now = monotonic_micros();
@@ -15,7 +39,8 @@ bool sandbox_must_stop(sandbox *box) {
   box->next_check = now + 250;
   if (now >= box->deadline)
     box->stopped = STOP_DEADLINE;
-  else if (box->memory_ceiling && sqlite3_memory_used() > box->memory_ceiling)
+  else if ((box->memory_ceiling && sqlite3_memory_used() > box->memory_ceiling) ||
+           has_spilled_too_much(box, now))
     box->stopped = STOP_MEMORY;
   else if (!connection_tick(box->host, &box->host_error))
     box->stopped = STOP_HOST;
@@ -100,7 +125,8 @@ sandbox *sandbox_enter(connection *host, int64_t timeout_ms, error *e) {
   box->host = host;
   box->deadline = now + timeout_ms * 1000;
   box->next_check = now + 250;
-  box->memory_ceiling = box->trial_opcodes = 0;
+  box->next_spill_check = now + SPILL_CHECK_MICROS;
+  box->memory_ceiling = box->spill_ceiling = box->trial_opcodes = 0;
   box->counted_bytes = 0;
   box->stopped = STOP_NONE;
   error_clear(&box->host_error);

@@ -98,7 +98,8 @@ static void explain_stop(guarded *g, const sandbox *box) {
     error_hint(e, "narrow it by start_time or by project, check that each join has a condition, "
                   "and give a recursive query an end");
   } else {
-    error_refuse(e, "result_value_too_large", NO_OFFSET, "the statement needs too much memory");
+    error_refuse(e, "result_value_too_large", NO_OFFSET,
+                 "the statement needs too much memory or temporary space");
     error_hint(e, "aggregate, or cut long values with substr(), before sorting or joining them");
   }
 }
@@ -142,8 +143,10 @@ bool guarded_classify(guarded *g) {
   return false;
 }
 
-void guarded_extend_deadline(guarded *g, int64_t micros) {
-  sandbox_of(g->inside)->deadline += micros;
+void guarded_excuse(guarded *g, int64_t micros, size_t bytes) {
+  sandbox *box = sandbox_of(g->inside);
+  box->deadline += micros;
+  if (box->spill_ceiling) box->spill_ceiling += (sqlite3_int64)bytes;
 }
 
 void guarded_end(guarded *g) {

@@ -109,7 +109,9 @@ def duck_copy(db, path):
                 with rows.open("w", newline="") as out:
                     csv.writer(out).writerows(db.execute(f"SELECT {', '.join(columns)} FROM {table}"))
                 types = {name.split()[-1]: kind for name, kind in columns.items()}
-                duck.execute(f"CREATE TABLE {table} AS FROM read_csv('{rows}', header=false, columns={types})")
+                duck.execute(
+                    f"CREATE TABLE {table} AS FROM read_csv('{rows}', header=false, columns={types})"
+                )
         rows.unlink()
         partial.rename(target)
     return duckdb.connect(str(target), read_only=True)
@@ -128,7 +130,9 @@ def groups_of_questions(db):
         sql = "SELECT count(*) FROM span_filter('{}')".format(expr.replace("'", "''"))
         counts.append((f"`{expr}`", sql, f"SELECT count(*) FROM spans WHERE {where}"))
     return {
-        "the eight questions": [(title, sql, translated(sql)) for title, (_, sql) in zip(TITLES, questions())],
+        "the eight questions": [
+            (title, sql, translated(sql)) for title, (_, sql) in zip(TITLES, questions())
+        ],
         "counting filters": counts,
         "other questions": [(title, sql, translated(sql)) for title, sql in OTHERS],
     }
@@ -168,11 +172,15 @@ def compare(report, data, spans, shape, in_detail):
     plain = {sql: timed_once(lambda sql=sql: ask(db, sql)) for sql in every_sql}
     data.database(spans, shape, indexed=True)
     title = f"The column index at {data.size(spans):,} {shape} spans, in ms"
-    report.table(title, "Question", "index", "its first call", "no index", "DuckDB", "times as fast as DuckDB")
+    report.table(
+        title, "Question", "index", "its first call", "no index", "DuckDB", "times as fast as DuckDB"
+    )
     for name, group in groups.items():
         rows = []
         for label, sql, theirs in group:
-            assert agree(ask(db, sql), plain[sql][1]) and agree(ask(db, sql), duck.execute(theirs).fetchall()), sql
+            assert agree(ask(db, sql), plain[sql][1]) and agree(
+                ask(db, sql), duck.execute(theirs).fetchall()
+            ), sql
             own = median_ms(lambda sql=sql: ask(db, sql), seconds=0.3)
             rival = median_ms(lambda theirs=theirs: duck.execute(theirs).fetchall(), seconds=0.3)
             rows.append((own, first_call_ms(path, sql), plain[sql][0], rival, rival / own))
@@ -180,7 +188,9 @@ def compare(report, data, spans, shape, in_detail):
                 report.row(label, *rows[-1])
         means = [geometric_mean(figures) for figures in zip(*rows)]
         worst = report.figure(min(row[-1] for row in rows))
-        report.row(f"**{name}**, geometric mean", *means[:-1], f"**{report.figure(means[-1])}** (least {worst})")
+        report.row(
+            f"**{name}**, geometric mean", *means[:-1], f"**{report.figure(means[-1])}** (least {worst})"
+        )
     db.close()
     return {label: (sql, plain[sql][0]) for name in list(groups)[:2] for label, sql, _ in groups[name]}
 
@@ -192,7 +202,9 @@ def insert_micros(path, rows=20_000):
     fresh = [(None, row[1], row[2][::-1], *row[3:]) for row in templates]
     db.execute("PRAGMA cache_size = -200000")
     db.execute("BEGIN")
-    elapsed, _ = timed_once(lambda: db.executemany(f"INSERT INTO spans VALUES ({', '.join('?' * 17)})", fresh))
+    elapsed, _ = timed_once(
+        lambda: db.executemany(f"INSERT INTO spans VALUES ({', '.join('?' * 17)})", fresh)
+    )
     db.execute("ROLLBACK")
     db.close()
     return elapsed * 1000 / len(fresh)
@@ -227,15 +239,24 @@ def costs(report, data, asked):
     report.row("building it, in seconds", build_ms / 1000)
     report.row("building it, in scans of one attribute by `json_extract`", build_ms / scan_ms)
     report.row("added to another writer's insert, in µs a row", insert_micros(path) - plain_insert)
-    report.row("peak memory of a process that asks all the above, in MB", peak_megabytes(path, [q for q, _ in asked.values()]))
+    report.row(
+        "peak memory of a process that asks all the above, in MB",
+        peak_megabytes(path, [q for q, _ in asked.values()]),
+    )
     for label, sql in look_ups.items():
         figures = (median_ms(lambda sql=sql: ask(db, sql)), before[label])
-        report.row(f"{label}, with and without it, in µs", " and ".join(report.figure(ms * 1000) for ms in figures))
+        report.row(
+            f"{label}, with and without it, in µs", " and ".join(report.figure(ms * 1000) for ms in figures)
+        )
     for table in ("spans", "traces", "span_annotations", "trace_annotations"):
         db.execute(f"UPDATE {table} SET id = id WHERE id % 100 = 37")
-    gains = {label: plain / median_ms(lambda sql=sql: ask(db, sql), 0.2) for label, (sql, plain) in asked.items()}
+    gains = {
+        label: plain / median_ms(lambda sql=sql: ask(db, sql), 0.2) for label, (sql, plain) in asked.items()
+    }
     least = min(gains, key=gains.get)
-    report.row("with 1% of rows changed, times as fast as no index: geometric mean", geometric_mean(gains.values()))
+    report.row(
+        "with 1% of rows changed, times as fast as no index: geometric mean", geometric_mean(gains.values())
+    )
     report.row(f"the same, at the least ({least})", gains[least])
     db.close()
     path.unlink()

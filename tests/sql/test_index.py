@@ -1,0 +1,176 @@
+"""Building, refreshing, damaging and dropping the column index."""
+
+import json
+import random
+import sqlite3
+
+import pytest
+import random_data
+from support import ROOT, column, connect, create_tables, one, questions, safe_rows, safe_sql
+
+KINDS = "SELECT span_kind, count(*), sum(latency_ms > 100) FROM spans GROUP BY 1"
+
+
+def state(db, call="spans_index_status"):
+    return json.loads(one(db, f"SELECT {call}()"))["state"]
+
+
+def uses_index(db, sql, params=None):
+    return safe_sql(db, sql, params)["applied"].get("column_index", False)
+
+
+@pytest.fixture
+def indexed(db):
+    assert state(db) == "absent" and not uses_index(db, KINDS)
+    assert state(db, "spans_index") == "fresh"
+    return db
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    db = connect(tmp_path_factory.mktemp("large") / "traces.db")
+    create_tables(db)
+    random_data.fill(db, random.Random(5), 17_000, 900)
+    assert "would speed up" in one(db, "SELECT safe_sql_schema()")
+    assert "would speed up" in one(db, "SELECT spans_index_status()")
+    one(db, "SELECT spans_index()")
+    assert "column index" not in one(db, "SELECT safe_sql_schema()")
+    return db
+
+
+def test_dropping_leaves_the_schema_as_it_was(db):
+    before = db.execute("SELECT * FROM sqlite_master").fetchall()
+    one(db, "SELECT spans_index()")
+    assert not any("VIRTUAL" in sql for sql in column(db, "SELECT sql FROM sqlite_master WHERE sql NOT NULL"))
+    assert state(db, "spans_index_drop") == state(db, "spans_index_drop") == "absent"
+    assert db.execute("SELECT * FROM sqlite_master").fetchall() == before
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [sql for _, sql in questions()]
+    + [
+        "SELECT count(*) FROM projects p, traces t, spans WHERE trace_rowid = t.id AND t.project_rowid = p.id",
+        "WITH a AS (SELECT * FROM spans), b AS (SELECT name n, latency_ms l FROM a) SELECT n, max(l) FROM b GROUP BY n",
+        "SELECT count(*) FROM spans WHERE id IN (SELECT span_rowid FROM span_annotations WHERE score > 0.5)",
+        "SELECT avg(n) FROM (SELECT count(*) n FROM spans GROUP BY trace_rowid)",
+        "SELECT t.trace_id, count(*) FROM spans s JOIN traces t ON t.id = s.trace_rowid GROUP BY t.id ORDER BY 2",
+        'SELECT count(*) FROM span_filter(\'"the order" in input.value and annotations["error"].score > 0\')',
+        "SELECT count(*) FROM spans WHERE span_filter('metadata[\"n\"] == 2', id)",
+        "SELECT count(*) FROM trace_filter('num_spans > 20 and any(s.name == \"act\" for s in spans)')",
+        "SELECT count(*) FROM session_filter('total_cost > 1')",
+        "SELECT id, name FROM spans WHERE attributes ->> '$.metadata.ratio' = 0.5 LIMIT 50",
+        "SELECT count(*) FROM span_fields",
+    ],
+)
+def test_the_class_of_queries_is_covered(large, sql):
+    assert uses_index(large, sql, {"project": "default"})
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT name FROM spans WHERE id = 7",
+        "SELECT count(*) FROM spans WHERE trace_rowid = 7",
+        "SELECT id FROM spans WHERE span_kind = 'LLM' LIMIT 10",
+        "SELECT max(start_time) FROM spans",
+        "SELECT id FROM span_filter('parent_span is None') ORDER BY start_time DESC LIMIT 10",
+        "SELECT * FROM spans_tree LIMIT 10",
+    ],
+)
+def test_look_ups_and_small_limits_leave_it_alone(large, sql):
+    assert not uses_index(large, sql)
+
+
+def test_a_writer_that_never_loaded_us_keeps_it_true(indexed, fixture_path):
+    writer = sqlite3.connect(fixture_path, isolation_level=None)
+    writer.execute("UPDATE spans SET span_kind = 'NEW' WHERE id <= 5")
+    assert (
+        writer.total_changes > 5
+        and json.loads(one(indexed, "SELECT spans_index_status()"))["changed_rows"] == 5
+    )
+    for _ in range(2):
+        assert uses_index(indexed, KINDS) and ["NEW", 5] in [row[:2] for row in safe_rows(indexed, KINDS)]
+        assert state(indexed, "spans_index") == "fresh"
+
+
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        ("ALTER TABLE spans DROP COLUMN llm_token_count_prompt", "unverified"),
+        ("ALTER TABLE traces ADD COLUMN extra", "unverified"),
+        ("DROP TABLE span_annotations", "unverified"),
+        ("VACUUM", "unverified"),
+        ("UPDATE spans_index_state SET format = 99", "unknown_format"),
+        ("UPDATE spans_index_blobs SET bytes = zeroblob(length(bytes))", "damaged"),
+        ("DELETE FROM spans_index_blobs", "damaged"),
+        ("DELETE FROM spans_index_chunks WHERE source = 0", "damaged"),
+    ],
+)
+def test_it_is_unused_until_it_is_verified(indexed, fixture_path, change, expected):
+    rows = safe_rows(indexed, KINDS)
+    sqlite3.connect(fixture_path, isolation_level=None).execute(change)
+    db = connect(fixture_path)
+    assert state(db) == expected and not uses_index(db, KINDS) and safe_rows(db, KINDS) == rows
+    assert state(db, "spans_index") == "fresh" and uses_index(db, KINDS) and safe_rows(db, KINDS) == rows
+
+
+def test_any_damaged_blob_is_detected(indexed, fixture_path):
+    rng = random.Random(3)
+    rows = safe_rows(indexed, KINDS)
+    for blob, data in indexed.execute("SELECT id, bytes FROM spans_index_blobs WHERE id < 75").fetchall():
+        place = rng.randrange(len(data))
+        damaged = rng.choice([data[:place], data[:place] + bytes([data[place] ^ 4]) + data[place + 1 :]])
+        indexed.execute("UPDATE spans_index_blobs SET bytes = ? WHERE id = ?", (damaged, blob))
+        fresh = connect(fixture_path)
+        assert state(fresh) == "damaged" and safe_rows(fresh, KINDS) == rows
+        fresh.close()
+        indexed.execute("UPDATE spans_index_blobs SET bytes = ? WHERE id = ?", (data, blob))
+
+
+def test_a_change_during_a_refresh_is_not_lost(indexed, fixture_path):
+    indexed.execute("PRAGMA journal_mode = WAL")
+    writer = sqlite3.connect(fixture_path, isolation_level=None)
+    writer.execute("UPDATE spans SET span_kind = 'FIRST' WHERE id = 1")
+
+    def between_reading_and_writing(sql):
+        if "BEGIN" in sql:
+            indexed.set_trace_callback(None)
+            writer.execute("UPDATE spans SET span_kind = 'SECOND' WHERE id = 1")
+
+    indexed.set_trace_callback(between_reading_and_writing)
+    assert state(indexed, "spans_index") == "stale"
+    assert safe_rows(indexed, "SELECT count(*) FROM spans WHERE span_kind = 'SECOND'") == [[1]]
+
+
+def test_it_shares_the_hosts_transaction(db):
+    db.execute("BEGIN")
+    assert state(db, "spans_index") == "fresh"
+    db.execute("DELETE FROM spans WHERE span_kind = 'LLM'")
+    assert one(db, "SELECT count(*) FROM span_filter('span_kind == \"LLM\"')") == 0
+    db.execute("ROLLBACK")
+    assert state(db) == "absent" and one(db, "SELECT count(*) FROM span_filter('span_kind == \"LLM\"')") > 0
+
+
+def test_the_importer_keeps_its_own_files_fresh_and_leaves_others(db):
+    traces = (ROOT / "demo" / "traces.jsonl").read_text().splitlines()
+    own = connect()
+    for line in traces[:2]:
+        for target in (own, db):
+            one(target, "SELECT spans_import(?)", line)
+        assert (state(own), state(db)) == ("fresh", "absent")
+
+
+def test_it_is_never_written_from_a_view_or_a_guard_nor_read_directly(indexed):
+    assert "error" in safe_sql(indexed, "SELECT * FROM spans_index_blobs")
+    assert "error" in safe_sql(indexed, "SELECT spans_index_drop()")
+    indexed.execute("CREATE VIEW v AS SELECT spans_index_drop()")
+    with pytest.raises(sqlite3.OperationalError, match="unsafe"):
+        one(indexed, "SELECT * FROM v")
+    one(indexed, "SELECT spans_index()")
+    indexed.execute("CREATE VIRTUAL TABLE temp.guard USING spans_guard")
+    with pytest.raises(sqlite3.DatabaseError):
+        one(indexed, "SELECT spans_index_drop()")
+    assert uses_index(indexed, KINDS) and state(indexed) == "fresh"
+    with pytest.raises(sqlite3.OperationalError, match="layout"):
+        one(connect(), "SELECT spans_index()")
