@@ -10,10 +10,14 @@ from support import DATA, cases, connect, create_tables, safe_sql
 
 MANY = "replace(hex(zeroblob({})), '0', 'a')"
 RUNAWAYS = {
-    "an endless recursive CTE": "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n",
+    "an endless recursive CTE": (
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
+    ),
     "a huge cross join": "SELECT count(*) FROM spans a, spans b, spans c, spans d",
     "one slow LIKE": f"SELECT {MANY.format(2_000_000)} LIKE '%' || {MANY.format(20_000)} || 'b%'",
-    "instr() on megabytes": f"SELECT sum(instr({MANY.format(1_000_000)}, {MANY.format(500_000)} || id)) FROM spans",
+    "instr() on megabytes": (
+        f"SELECT sum(instr({MANY.format(1_000_000)}, {MANY.format(500_000)} || id)) FROM spans"
+    ),
 }
 
 

@@ -44,7 +44,8 @@ OTHERS = [
     ),
     (
         "p99 by kind and status",
-        "SELECT span_kind, status_code, percentile(s.latency_ms, 99) FROM spans s GROUP BY 1, 2 ORDER BY 1, 2",
+        "SELECT span_kind, status_code, percentile(s.latency_ms, 99) FROM spans s"
+        " GROUP BY 1, 2 ORDER BY 1, 2",
     ),
     ("distinct users", "SELECT count(DISTINCT s.attributes ->> '$.user.id') FROM spans s"),
     (
@@ -55,7 +56,8 @@ OTHERS = [
     (
         "IN for a join, by CTE",
         "WITH mine AS (SELECT * FROM spans WHERE trace_rowid IN (SELECT id FROM traces WHERE project_rowid ="
-        " (SELECT id FROM projects WHERE name = :project))) SELECT name, count(*) FROM mine GROUP BY 1 ORDER BY 1",
+        " (SELECT id FROM projects WHERE name = :project))) SELECT name, count(*) FROM mine"
+        " GROUP BY 1 ORDER BY 1",
     ),
     (
         "quality by kind",
@@ -71,7 +73,9 @@ DIALECT = {
     "s.attributes ->> '$.user.id'": "s.user_id",
     "percentile(s.latency_ms, 95)": "quantile_cont(s.latency_ms, 0.95)",
     "percentile(s.latency_ms, 99)": "quantile_cont(s.latency_ms, 0.99)",
-    "datetime(unixepoch(s.start_time) / 600 * 600, 'unixepoch')": "time_bucket(INTERVAL 10 MINUTE, s.start_time)",
+    "datetime(unixepoch(s.start_time) / 600 * 600, 'unixepoch')": (
+        "time_bucket(INTERVAL 10 MINUTE, s.start_time)"
+    ),
     "date(start_time)": "CAST(start_time AS DATE)",
     " LIKE ": " ILIKE ",
 }
@@ -224,12 +228,19 @@ def peak_megabytes(path, statements):
 def costs(report, data, asked):
     path = shutil.copyfile(data.database(1_000_000), data.folder / "scratch.db")
     db = connect(path)
-    used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    used = (
+        "SELECT (page_count - freelist_count) * page_size"
+        " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    )
     scan = "SELECT count(json_extract(attributes, '$.llm.model_name')) FROM spans"
     look_ups = {
-        "a span by its id": f"SELECT name FROM spans WHERE span_id = '{one(db, 'SELECT span_id FROM spans')}'",
+        "a span by its id": (
+            f"SELECT name FROM spans WHERE span_id = '{one(db, 'SELECT span_id FROM spans')}'"
+        ),
         "ten LLM spans": "SELECT id, name FROM spans WHERE span_kind = 'LLM' LIMIT 10",
-        "the ten newest roots": "SELECT id FROM span_filter('parent_span is None') ORDER BY start_time DESC LIMIT 10",
+        "the ten newest roots": (
+            "SELECT id FROM span_filter('parent_span is None') ORDER BY start_time DESC LIMIT 10"
+        ),
     }
     before = {label: median_ms(lambda sql=sql: ask(db, sql)) for label, sql in look_ups.items()}
     size, scan_ms, plain_insert = one(db, used), median_ms(lambda: one(db, scan)), insert_micros(path)

@@ -21,7 +21,10 @@ def output(*arguments):
 
 
 def test_a_table_is_aligned_by_display_width(pristine_fixture):
-    sql = "SELECT '会話' AS name, 1.5 AS n UNION ALL SELECT char(27) || '[2J' || char(10), 100 UNION ALL SELECT NULL, NULL"
+    sql = (
+        "SELECT '会話' AS name, 1.5 AS n UNION ALL SELECT char(27) || '[2J' || char(10), 100 UNION ALL"
+        " SELECT NULL, NULL"
+    )
     lines = output("query", pristine_fixture, sql).splitlines()
     assert [line.rstrip() for line in lines] == [
         "name       n",

@@ -138,7 +138,8 @@ def small():
     )
     for i, (parent, kind, attributes, events) in enumerate(rows, 1):
         db.execute(
-            f"INSERT INTO spans VALUES (?, 1, ?, ?, 'n', ?, {times.format(i, i + 1)}, ?, ?, 'OK', '', 0, 0, 0, ?, 1)",
+            f"INSERT INTO spans VALUES (?, 1, ?, ?, 'n', ?, {times.format(i, i + 1)}, ?, ?,"
+            " 'OK', '', 0, 0, 0, ?, 1)",
             (i, f"s{i}", parent, kind, json.dumps(attributes), json.dumps(events), 10 * i),
         )
     columns = "span_rowid, name, label, score, identifier, metadata, annotator_kind, source"
@@ -214,7 +215,8 @@ def test_each_listed_attribute_can_be_filtered_on(shared_db):
         "trace_id = 'fba8b6b126f876e399be03f024fcaa62' OR id = 400",
         "project = 'default' AND status_code = 'ERROR'",
         "start_time >= '2026-03-12T00:00:00Z' AND end_time < '2026-03-12T20:00:00+02:00'",
-        "start_time IN ('2026-03-11T16:07:55.251Z', '2026-03-11 18:54:27.06') OR NOT start_time < '2026-03-12'",
+        "start_time IN ('2026-03-11T16:07:55.251Z', '2026-03-11 18:54:27.06')"
+        " OR NOT start_time < '2026-03-12'",
         "start_time = '2026-03-11T18:54:27.001Z'",
     ],
 )

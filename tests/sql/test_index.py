@@ -50,11 +50,14 @@ def test_dropping_leaves_the_schema_as_it_was(db):
     "sql",
     [sql for _, sql in questions()]
     + [
-        "SELECT count(*) FROM projects p, traces t, spans WHERE trace_rowid = t.id AND t.project_rowid = p.id",
-        "WITH a AS (SELECT * FROM spans), b AS (SELECT name n, latency_ms l FROM a) SELECT n, max(l) FROM b GROUP BY n",
+        "SELECT count(*) FROM projects p, traces t, spans"
+        " WHERE trace_rowid = t.id AND t.project_rowid = p.id",
+        "WITH a AS (SELECT * FROM spans), b AS (SELECT name n, latency_ms l FROM a) SELECT n, max(l)"
+        " FROM b GROUP BY n",
         "SELECT count(*) FROM spans WHERE id IN (SELECT span_rowid FROM span_annotations WHERE score > 0.5)",
         "SELECT avg(n) FROM (SELECT count(*) n FROM spans GROUP BY trace_rowid)",
-        "SELECT t.trace_id, count(*) FROM spans s JOIN traces t ON t.id = s.trace_rowid GROUP BY t.id ORDER BY 2",
+        "SELECT t.trace_id, count(*) FROM spans s JOIN traces t ON t.id = s.trace_rowid"
+        " GROUP BY t.id ORDER BY 2",
         'SELECT count(*) FROM span_filter(\'"the order" in input.value and annotations["error"].score > 0\')',
         "SELECT count(*) FROM spans WHERE span_filter('metadata[\"n\"] == 2', id)",
         "SELECT count(*) FROM trace_filter('num_spans > 20 and any(s.name == \"act\" for s in spans)')",

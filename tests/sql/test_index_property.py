@@ -36,7 +36,8 @@ def random_change(rng, spans, traces):
             [(f"REPLACE {insert}", [None, 1, f"{some_id:016x}", *row[3:]])],
             [(f"INSERT {insert} ON CONFLICT DO UPDATE SET attributes = excluded.attributes", row)],
             [
-                f"UPDATE OR {conflict} spans SET span_id = printf('%016x', id + 1) WHERE id % 97 = {some_id % 97}"
+                f"UPDATE OR {conflict} spans SET span_id = printf('%016x', id + 1)"
+                f" WHERE id % 97 = {some_id % 97}"
             ],
             [f"UPDATE OR {conflict} spans SET id = id + 1 WHERE id = {some_id}"],
             [(f"UPDATE spans SET span_kind = 'LLM', end_time = ? WHERE id % 31 = {some_id % 31}", [row[7]])],

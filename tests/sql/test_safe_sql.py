@@ -78,7 +78,8 @@ REFUSALS = [
     ("SELECT date_trunc('hour', start_time) FROM spans", "function_not_allowed", "date_", "strftime"),
     (
         "SELECT percentile_cont(0.9) WITHIN GROUP (ORDER BY id) FROM spans",
-        "parse_error", "(ORDER",
+        "parse_error",
+        "(ORDER",
         "percentile(x",
     ),
     ("SELECT percentile_cont(id, 0.9) FROM spans", "function_not_allowed", "percentile", "percentile(x"),
@@ -179,7 +180,8 @@ def timed(db):
         ("2026-03-12 00:00:00.500000",) * 2,
     ]
     db.executemany(
-        "INSERT INTO experiment_runs (experiment_id, dataset_example_id, repetition_number, output, start_time,"
+        "INSERT INTO experiment_runs (experiment_id, dataset_example_id, repetition_number,"
+        " output, start_time,"
         " end_time) VALUES (1, 1, ?, '{}', ?, ?)",
         [(i + 1, *pair) for i, pair in enumerate(times)],
     )
@@ -249,7 +251,8 @@ def test_rewrites_reach_an_index(shared_db, where, index):
         "SELECT instr('héllo', 'l'), instr(x'0001', x'01'), instr('a', ''), instr(NULL, 'a'), instr(12, 2)",
         "SELECT printf('%*d|%.*s', 4, 7, 2, 'abc'), replace(name, name, 'x'), trim(name, name) FROM projects",
         "SELECT json_group_array(json_object('a', json('[1]'))), json_patch('{}', '{\"a\":' || 1 || '}')",
-        "SELECT json_array(attributes ->> '$.user.id', json_extract(attributes, '$.user')) FROM spans LIMIT 40",
+        "SELECT json_array(attributes ->> '$.user.id', json_extract(attributes, '$.user'))"
+        " FROM spans LIMIT 40",
     ],
 )
 def test_the_rebuilt_statement_means_the_same(shared_db, sql):
