@@ -70,6 +70,58 @@ const char *json_skip_string(const char *at, const char *end) {
   return skip_string(at, end);
 }
 
+enum { STRIDE = 64 };
+
+/* One bit for each of STRIDE bytes that equals `wanted` once the bits of `fold` are set in it. */
+static inline uint64_t places_of(const char *at, char wanted, char fold) {
+  uint64_t places = 0;
+#ifdef __SSE2__
+  for (int i = 0; i < STRIDE; i += BLOCK) {
+    __m128i bytes = _mm_loadu_si128((const __m128i *)(const void *)(at + i));
+    bytes = _mm_cmpeq_epi8(_mm_or_si128(bytes, _mm_set1_epi8(fold)), _mm_set1_epi8(wanted));
+    places |= (uint64_t)(unsigned)_mm_movemask_epi8(bytes) << i;
+  }
+#else
+  for (int i = 0; i < STRIDE; i++) places |= (uint64_t)((at[i] | fold) == wanted) << i;
+#endif
+  return places;
+}
+
+/* The bytes that follow an odd run of backslashes. Adding a run's first bit to it carries into the
+ * byte after it, and the run is odd if that byte's place and the first differ in parity. */
+static inline uint64_t escaped_places(uint64_t backslashes, uint64_t *first_is_escaped) {
+  const uint64_t even = 0x5555555555555555;
+  uint64_t first = *first_is_escaped, runs = backslashes & ~first, starts = runs & ~(runs << 1);
+  uint64_t after_even = runs + (starts & even), after_odd = runs + (starts & ~even);
+  *first_is_escaped = after_odd < runs;
+  return first | (~runs & ((after_even & ~even) | (after_odd & even)));
+}
+
+/* Branches on brackets alone: a branch at each quote would be mispredicted half of the time. */
+static const char *skip_container(const char *at, const char *end) {
+  uint64_t first_is_escaped = 0, starts_in_string = 0;
+  char last[STRIDE];
+  for (ptrdiff_t depth = 0, done = 0; done < end - at; done += STRIDE) {
+    const char *bytes = at + done;
+    if (end - bytes < STRIDE)
+      bytes = memcpy(memset(last, ' ', STRIDE), bytes, (size_t)(end - bytes));
+    uint64_t in_string =
+        places_of(bytes, '"', 0) & ~escaped_places(places_of(bytes, '\\', 0), &first_is_escaped);
+    if (!in_string && starts_in_string) continue;
+    for (int shift = 1; shift < STRIDE; shift *= 2) in_string ^= in_string << shift;
+    in_string ^= starts_in_string;
+    starts_in_string = 0 - (in_string >> (STRIDE - 1));
+    /* Setting 0x20 folds [ into { and ] into }. */
+    uint64_t opens = places_of(bytes, '{', 0x20), closes = places_of(bytes, '}', 0x20);
+    for (uint64_t brackets = (opens | closes) & ~in_string; brackets; brackets &= brackets - 1) {
+      int i = __builtin_ctzll(brackets);
+      depth += (ptrdiff_t)(opens >> i & 1) * 2 - 1;
+      if (!depth) return at + done + i + 1;
+    }
+  }
+  return NULL;
+}
+
 const char *json_skip(const char *at, const char *end) {
   if (at >= end) return NULL;
   if (*at == '"') return skip_string(at, end);
@@ -78,16 +130,7 @@ const char *json_skip(const char *at, const char *end) {
     while (at < end && *at != ',' && *at != '}' && *at != ']' && (uint8_t)*at > ' ') at++;
     return at > start ? at : NULL;
   }
-  for (size_t depth = 0; at && at < end;) {
-    if (*at == '"') {
-      at = skip_string(at, end);
-      continue;
-    }
-    char bracket = (char)(*at++ | 0x20); /* folds [ into { and ] into } */
-    if (bracket == '{') depth++;
-    if (bracket == '}' && --depth == 0) return at;
-  }
-  return NULL;
+  return skip_container(at, end);
 }
 
 static const char *skip_digits(const char *at, const char *end) {

@@ -159,7 +159,8 @@ bool timestamp_parse_relative(text spelling, int64_t *micros) {
   text rest = text_trim(spelling);
   double age = 0;
   if (take_char(&rest, '-')) {
-    const char *unit = rest.size ? memchr(UNITS, rest.at[rest.size - 1], 5) : NULL;
+    const char *unit =
+        rest.size && rest.at[rest.size - 1] ? strchr(UNITS, rest.at[rest.size - 1]) : NULL;
     if (!unit || !number_parse_real((text){rest.at, rest.size - 1}, &age)) return false;
     age *= SECONDS[unit - UNITS] * 1e6;
     if (!(age >= 0 && age < 1e18)) return false;

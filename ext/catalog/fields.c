@@ -16,11 +16,11 @@
 enum { BOTH = FIELD_IN_FILTER | FIELD_IN_TABLE, EVERYDAY = FIELD_EVERYDAY | FIELD_IN_TABLE };
 
 #define STORED(name_, type_, flags_)                                                               \
-  { .name = name_, .type = type_, .flags = flags_ }
+  { .name = (name_), .type = (type_), .flags = (flags_) }
 #define COMPUTED(name_, type_, flags_, sql_)                                                       \
-  { .name = name_, .type = type_, .flags = flags_, .sql = sql_ }
+  { .name = (name_), .type = (type_), .flags = (flags_), .sql = (sql_) }
 #define TOTAL(name_, over_, sql_)                                                                  \
-  { .name = name_, .type = TYPE_NUMBER, .flags = BOTH, .sql = sql_, .over = over_ }
+  { .name = (name_), .type = TYPE_NUMBER, .flags = BOTH, .sql = (sql_), .over = (over_) }
 
 static const field SPAN_FIELDS[] = {
     STORED("id", TYPE_NUMBER, FIELD_IN_TABLE),
@@ -88,7 +88,7 @@ static const field TRACE_FIELDS[] = {
     COMPUTED("latency_ms", TYPE_NUMBER, BOTH, LATENCY),
     COMPUTED("input", TYPE_TEXT, BOTH | FIELD_FIRST_ROOT, EITHER(WIRE_KEY("r", "input.value"))),
     COMPUTED("output", TYPE_TEXT, BOTH | FIELD_FIRST_ROOT, EITHER(WIRE_KEY("r", "output.value"))),
-    TOTAL("num_spans", OVER_SPANS, "count(s.id)"),
+    TOTAL("num_spans", OVER_SPANS, "count(*)"),
     TOTAL("error_count", OVER_SPANS, COUNT_IF("s.status_code = 'ERROR'")),
     SHARED_TOTALS,
     STORED("project_rowid", TYPE_NUMBER, FIELD_IN_TABLE),
@@ -105,7 +105,7 @@ static const field SESSION_FIELDS[] = {
     COMPUTED("duration_ms", TYPE_NUMBER, BOTH, LATENCY),
     COMPUTED("first_input", TYPE_TEXT, BOTH | FIELD_FIRST_ROOT, ATTRIBUTE("r", "input.value")),
     COMPUTED("last_output", TYPE_TEXT, BOTH | FIELD_LAST_ROOT, ATTRIBUTE("r", "output.value")),
-    TOTAL("num_traces", OVER_TRACES, "count(t.id)"),
+    TOTAL("num_traces", OVER_TRACES, "count(*)"),
     TOTAL("num_traces_with_error", OVER_SPANS,
           "count(DISTINCT s.trace_rowid) FILTER (WHERE s.cumulative_error_count > 0)"),
     SHARED_TOTALS,
@@ -118,9 +118,8 @@ static const field SESSION_FIELDS[] = {
   "FROM traces t CROSS JOIN " table " " alias                                                      \
   " WHERE t.project_session_rowid = self.id AND " alias ".trace_rowid = t.id"
 #define SESSION_ROOTS IN_SESSION("spans", "r") " AND +r.parent_id IS NULL"
-#define SESSION_ROOT(direction)                                                                    \
-  SESSION_ROOTS " ORDER BY t.start_time" direction ", t.id" direction ", r.id" direction " LIMIT " \
-                "1"
+#define BY_START(direction) "t.start_time" direction ", t.id" direction ", r.id" direction
+#define SESSION_ROOT(direction) SESSION_ROOTS " ORDER BY " BY_START(direction) " LIMIT 1"
 
 const grain_info GRAINS[GRAIN_COUNT] = {
     {"span", "spans", "span_filter", "span_id", SPAN_FIELDS, "span_annotations",

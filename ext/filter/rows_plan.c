@@ -183,9 +183,10 @@ static bool add_columns(builder *b, query *q, bool is_joined) {
     b->result->places[i] = is_used(b->plan, i) ? q->cores[0]->column_count : -1;
     if (!is_used(b->plan, i)) continue;
     b->result->has_totals |= f->over || f->flags & (FIELD_FIRST_ROOT | FIELD_LAST_ROOT);
-    const char *sql = !i                                   ? "self.id"
-                      : is_joined && f->over == OVER_SPANS ? f->sql
-                                                           : readable_sql(c, f);
+    bool is_inline = is_joined && f->over == OVER_SPANS;
+    const char *sql = !i ? "self.id" : is_inline ? f->sql : readable_sql(c, f);
+    /* The outer join has a row for a trace with no spans too. */
+    if (is_inline && same_name(sql, "count(*)")) sql = "count(s.id)";
     if (!core_add_column(c->arena, q->cores[0], compile_template(c, sql, NULL, NULL))) return false;
   }
   for (int i = 0; i < b->plan->order_count; i++) {

@@ -67,9 +67,12 @@ static void test_timestamps(uint64_t seed) {
 
 static void test_json(uint64_t seed) {
   for (int i = 0; i < 5000; i++, out.size = 0) {
-    char plain[70];
+    char plain[300];
     size_t size = next_random(&seed) % sizeof plain;
-    for (size_t k = 0; k < size; k++) plain[k] = "ab\\\"\n\0{]"[next_random(&seed) % 8];
+    /* Some strings are dense with escapes, and in others they are far apart. */
+    for (size_t k = 0; k < size; k++)
+      plain[k] =
+          next_random(&seed) % (1 + i % 3 * 40) ? 'a' : "a\\\\\"\n\0{]"[next_random(&seed) % 8];
     buffer_string(&out, "{\"a\":[");
     json_write_string(&out, (text){plain, size});
     buffer_string(&out, "],\"b\":{\"c\":7}}");
