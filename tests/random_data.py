@@ -42,7 +42,10 @@ def span(rng, row_id, traces, odd=0.01):
     parent = rng.choice([None, f"{rng.randrange(1, 40 * traces):016x}"])
     own_id = f"{row_id or rng.randrange(1, 40 * traces):016x}"
     status = rng.choice(["OK", "OK", "UNSET", "ERROR"])
-    head = [row_id, rng.randrange(1, traces + 1), own_id, parent, rng.choice(["plan", "Plan", "7", "act"])]
+    trace = rng.randrange(1, traces + 1)
+    if row_id and rng.random() < 0.6:
+        trace, parent = row_id // 6 % traces + 1, f"{row_id + rng.randrange(-3, 2):016x}"
+    head = [row_id, trace, own_id, parent, rng.choice(["plan", "Plan", "7", "act"])]
     middle = [rng.choice(KINDS), start, time(rng, start), attributes(rng, odd), "[]", status, ""]
     return [*head, *middle, rng.randrange(3), rng.randrange(9000), 0, *tokens]
 
@@ -51,14 +54,9 @@ def annotation(rng, owners):
     label = rng.choice([None, "good", "Tool-related", "bad"])
     score = rng.choice([None, 1.0, rng.random()])
     metadata = json.dumps({"impact": rng.choice(["HIGH", "LOW"])})
-    return [
-        rng.randrange(1, owners + 1),
-        rng.choice(["error", "quality"]),
-        label,
-        score,
-        metadata,
-        rng.choice("ab"),
-    ]
+    # A row may have several annotations named "error", but only one named "quality".
+    name, identifier = rng.choice([("error", "a"), ("error", "b"), ("quality", "a")])
+    return [rng.randrange(1, owners + 1), name, label, score, metadata, identifier]
 
 
 def insert_annotation(kind):

@@ -9,6 +9,7 @@ NUMBERS = [
     "s.attributes -> 'metadata' ->> 'n'",
     "s.end_time - s.start_time",
     "length(s.name)",
+    "(julianday(s.end_time) - julianday(s.start_time)) * 86400000",
     "unixepoch(s.start_time) % 7",
 ]
 TEXTS = [
@@ -86,6 +87,10 @@ def condition(rng, depth=0):
         lambda: (
             f"(SELECT count(*) FROM spans x WHERE x.trace_rowid = s.trace_rowid AND x.name = 'act') {op} 3"
         ),
+        lambda: (
+            f"{negation}EXISTS (SELECT 1 FROM spans x WHERE x.span_id = s.parent_id"
+            f"{rng.choice(['', ' AND x.trace_rowid = s.trace_rowid', ' AND x.id > s.id'])})"
+        ),
         lambda: f"s.latency_ms {op} (SELECT max(latency_ms) / 2 FROM traces)",
         lambda: f"span_filter('{random_filter(rng, 'span').replace(chr(39), chr(39) * 2)}', s.id)",
     ]
@@ -116,6 +121,30 @@ SOURCES = [
     ("tools s", []),
     ("span_filter('latency_ms > 900', 'default') s", ["s.model", "s.project"]),
     ("spans s LEFT JOIN span_costs c ON c.span_rowid = s.id", ["c.id IS NULL"]),
+    (
+        "spans s LEFT JOIN span_annotations a ON a.span_rowid = s.id AND a.name = 'quality'",
+        ["coalesce(a.label, 'big')", "a.span_rowid", "a.metadata ->> '$.impact'", "a.score IS NULL"],
+    ),
+    (
+        "spans s LEFT JOIN traces t ON t.id = s.trace_rowid AND t.latency_ms > 2000"
+        " LEFT JOIN projects p ON p.id = t.project_rowid AND p.name <> 'default'",
+        ["p.name IS NULL", "p.name", "t.id IS NULL", "coalesce(p.id, t.project_rowid, 9)"],
+    ),
+    (
+        "spans s LEFT JOIN traces t ON t.id = s.trace_rowid JOIN projects p ON p.id = t.project_rowid",
+        ["p.name"],
+    ),
+    (
+        "trace_annotations b JOIN traces t ON t.id = b.trace_rowid JOIN spans s ON s.trace_rowid = t.id"
+        " AND b.name = 'quality'",
+        ["b.label", "b.trace_rowid", "t.project_rowid"],
+    ),
+    (
+        "span_annotations a JOIN spans s ON s.id = a.span_rowid"
+        " JOIN span_annotations b ON b.span_rowid = a.span_rowid AND b.name = 'quality'",
+        ["b.label", "a.name", "a.score > b.score"],
+    ),
+    ("spans s LEFT JOIN trace_annotations b ON b.trace_rowid = s.trace_rowid", ["b.label"]),
 ]
 
 

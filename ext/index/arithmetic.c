@@ -153,6 +153,34 @@ static bool blend(batch *rows, const vector *choice, const uint8_t *restrict tak
   return true;
 }
 
+/* SQLite keeps milliseconds. Whether it rounds to them depends on its version, and on an edge its
+ * floating point may fall either way, so it is asked about the first and about those. */
+static const vector *julian_days(batch *rows, node *n, const vector **inputs, const uint8_t *mask) {
+  const double epoch_ms = 210866760000000, ms_a_day = 86400000;
+  planner *p = rows->planner;
+  int64_t rounds = 0;
+  if (!p->millis_round &&
+      connection_read_integer(
+          p->connection,
+          "SELECT julianday('2001-09-09 01:46:39.0007') > julianday('2001-09-09 01:46:39')",
+          &rounds, &p->error))
+    p->millis_round = rounds ? 1 : -1;
+  double *out = new_numbers(rows), shift = p->millis_round > 0 ? 500 : 0;
+  uint8_t *on_edge = mask_copy(rows, mask);
+  if (!out || !on_edge || failed(&p->error)) return NULL;
+  for (int i = 0, count = rows->rows; i < count; i++) {
+    double micros = inputs[0]->numbers[i], ms = __builtin_floor((micros + shift) / 1e3);
+    on_edge[i] &=
+        (ms * 1e3 == micros + shift) | (micros - __builtin_floor(micros / 1e6) * 1e6 >= 999000);
+    out[i] = (ms + epoch_ms) / ms_a_day;
+  }
+  vector_form form = FORM_REALS;
+  if (memchr(on_edge, 1, (size_t)rows->rows) &&
+      !blend(rows, evaluate_in_sql(rows, n, inputs, on_edge), on_edge, out, &form))
+    return NULL;
+  return vector_of_numbers(rows->arena, form, out, rows->rows);
+}
+
 /* coalesce(), iif() and CASE WHEN, where some choice has too many values for a dictionary. */
 static const vector *choose(batch *rows, const node *n, const vector **inputs, const uint8_t *mask,
                             bool has_conditions) {
@@ -204,5 +232,7 @@ const vector *compute(batch *rows, node *n, const vector **inputs, const uint8_t
   if (inputs[count - 1]->form == FORM_TIMES &&
       ((count == 1 && is_call(e, "unixepoch")) || n->is_read_as_seconds))
     return epoch_seconds(rows, n, inputs, inputs[count - 1], mask);
+  if (count == 1 && inputs[0]->form == FORM_TIMES && is_call(e, "julianday") && !n->time_step)
+    return julian_days(rows, n, inputs, mask);
   return count == 1 ? of_one_number(rows, e, inputs[0]) : NULL;
 }

@@ -29,6 +29,13 @@ bool is_row_id(const expr *e) {
          e->column == e->source->table->rowid_column;
 }
 
+bool is_integer_column(expr *e) {
+  e = see_through(e);
+  while (definition_of(e)) e = see_through(definition_of(e));
+  return e->kind == EXPR_COLUMN && e->source && column_of(e)->type &&
+         same_name(column_of(e)->type, "INTEGER");
+}
+
 typedef struct {
   walker base;
   const block *block;
@@ -96,11 +103,47 @@ bool core_has_window(const select_core *core, const query *q) {
   return find_calls(core, q).has_window;
 }
 
-static bool add_conditions(block *b, expr *e) {
+static bool add_conditions(block *b, expr_list *list, expr *e) {
   if (!e) return true;
   e = see_through(e);
-  if (!is_binary(e, OP_AND)) return expr_list_add(&b->planner->work, &b->conditions, e);
-  return add_conditions(b, argument(e, 0)) && add_conditions(b, argument(e, 1));
+  if (!is_binary(e, OP_AND)) return expr_list_add(&b->planner->work, list, e);
+  return add_conditions(b, list, argument(e, 0)) && add_conditions(b, list, argument(e, 1));
+}
+
+/* In the order in which they are taken, so that spans own their traces, and annotations of either
+ * hang off the result. */
+typedef enum { FROM_SPANS_TO_ROW_ID, TO_ROW_ID, TO_ANY_KEY } join_round;
+
+static bool is_table(const relation *r, const char *names) {
+  return word_in(r->source->table->name, names);
+}
+
+/* Takes `key = own_key` as the join that makes the second's relation belong to the first's. */
+static bool take_join(block *b, expr *key, expr *own_key, join_round round, relation *optional) {
+  relation *owner = relation_of(b, key), *owned = relation_of(b, own_key);
+  if (!owner || !owned || owned->owner || owned->family & owner->bit ||
+      (optional ? owned != optional : owner->is_optional) ||
+      (round == FROM_SPANS_TO_ROW_ID && !is_table(owner, "spans")))
+    return false;
+  bool may_not_repeat = round == TO_ANY_KEY && !is_table(owned, "spans traces") &&
+                        is_integer_column(key) && is_integer_column(own_key);
+  if (!is_row_id(own_key) && !may_not_repeat) return false;
+  owned->owner = owner, owned->key = key, owned->own_key = own_key;
+  for (; owner; owner = owner->owner) owner->family |= owned->family;
+  return true;
+}
+
+static void take_joins(block *b, expr_list *conditions, join_round round, relation *optional) {
+  int kept = 0;
+  for (int i = 0; i < conditions->count; i++) {
+    expr *condition = conditions->at[i];
+    expr *left = is_binary(condition, OP_EQ) ? see_through(argument(condition, 0)) : NULL,
+         *right = left ? see_through(argument(condition, 1)) : NULL;
+    if (!left ||
+        !(take_join(b, left, right, round, optional) || take_join(b, right, left, round, optional)))
+      conditions->at[kept++] = condition;
+  }
+  conditions->count = kept;
 }
 
 /* A subquery that only picks rows and computes columns can give way to its own tables. */
@@ -129,46 +172,39 @@ static bool add_relation(block *b, source *from) {
   return true;
 }
 
+static bool add_optional(block *b, source *from) {
+  relation *r = add_relation(b, from) ? b->relations[b->relation_count - 1] : NULL;
+  if (!r || !add_conditions(b, &r->on, from->on)) return false;
+  r->is_optional = true;
+  take_joins(b, &r->on, TO_ANY_KEY, r);
+  return r->owner || decline(b->planner);
+}
+
 static bool add_sources(block *b, source_list list) {
   for (int i = 0; i < list.count; i++) {
     source *from = list.at[i];
-    if (from->join > JOIN_CROSS) return decline(b->planner);
-    select_core *inner = dissolvable_core(from);
+    if (from->join > JOIN_LEFT) return decline(b->planner);
+    select_core *inner = from->join == JOIN_LEFT ? NULL : dissolvable_core(from);
     if (inner && !(from->is_dissolved = source_list_add(&b->planner->work, &b->dissolved, from)))
       return false;
-    bool ok = inner               ? add_sources(b, inner->from) && add_conditions(b, inner->where)
-              : from->group.count ? add_sources(b, from->group)
-                                  : add_relation(b, from);
+    bool ok = inner ? add_sources(b, inner->from) && add_conditions(b, &b->conditions, inner->where)
+              : from->join == JOIN_LEFT ? add_optional(b, from)
+              : from->group.count       ? add_sources(b, from->group)
+                                        : add_relation(b, from);
     if (!ok) return false;
   }
   for (int i = 0; i < list.count; i++)
-    if (!add_conditions(b, list.at[i]->on)) return false;
-  return true;
-}
-
-/* Takes `key = id` as the join that makes the id's relation belong to the key's. */
-static bool take_join(block *b, expr *key, const expr *id) {
-  relation *owner = relation_of(b, key), *owned = relation_of(b, id);
-  if (!owner || !owned || !is_row_id(id) || owned->owner || owned->family & owner->bit)
-    return false;
-  owned->owner = owner, owned->key = key;
-  for (; owner; owner = owner->owner) owner->family |= owned->family;
+    if (list.at[i]->join != JOIN_LEFT && !add_conditions(b, &b->conditions, list.at[i]->on))
+      return false;
   return true;
 }
 
 bool block_open(planner *p, select_core *core, block *b) {
   *b = (block){.planner = p};
   if (!core->from.count) return decline(p);
-  if (!add_sources(b, core->from) || !add_conditions(b, core->where)) return false;
-  int kept = 0;
-  for (int i = 0; i < b->conditions.count; i++) {
-    expr *condition = b->conditions.at[i];
-    expr *left = is_binary(condition, OP_EQ) ? see_through(argument(condition, 0)) : NULL,
-         *right = left ? see_through(argument(condition, 1)) : NULL;
-    if (!left || !(take_join(b, left, right) || take_join(b, right, left)))
-      b->conditions.at[kept++] = condition;
-  }
-  b->conditions.count = kept;
+  if (!add_sources(b, core->from) || !add_conditions(b, &b->conditions, core->where)) return false;
+  for (join_round round = 0; round <= TO_ANY_KEY; round++)
+    take_joins(b, &b->conditions, round, NULL);
   for (int i = 0; i < b->relation_count; i++) {
     if (b->relations[i]->owner) continue;
     if (b->root) return decline(p);
@@ -184,7 +220,7 @@ static relation *home_of(const block *b, unsigned read) {
   relation *home = b->root;
   for (int i = 0; read && i < b->relation_count; i++) {
     relation *r = b->relations[i];
-    if (!(read & ~r->family) && !(r->family & ~home->family)) home = r;
+    if (!r->is_optional && !(read & ~r->family) && !(r->family & ~home->family)) home = r;
   }
   return home;
 }
@@ -210,8 +246,9 @@ bool block_compile(block *b) {
     relation *r = b->relations[i];
     node *joins = r->owner ? new_node(p, NODE_PRESENT, compile_node(b, r->owner, r->key)) : NULL;
     if (joins) joins->leaves |= READS_OWNED, r->key_node = joins->inputs[0];
-    if (joins && (joins->table = r->passing = ARENA_NEW(&p->work, key_table)))
+    if (joins && (joins->table = r->passing = ARENA_NEW(&p->work, key_table)) && !r->is_optional)
       add_test(p, r->owner, joins);
+    for (int k = 0; k < r->on.count; k++) add_test(p, r, compile_node(b, r, r->on.at[k]));
   }
   return !failed(&p->error);
 }

@@ -258,6 +258,55 @@ static void add_paths(chunk_builder *b, built_chunk *result, double budget) {
   if (!b->has_foreign_document) add_blob(b, result, TEXT(CENSUS_COLUMN), written);
 }
 
+static int place_of(const schema_table *table, const char *name) {
+  const schema_column *column = name ? schema_column_named(table, name) : NULL;
+  return column ? (int)(column - table->columns) : -1;
+}
+
+static const column_builder *kept_column(const chunk_builder *b, const char *name) {
+  int place = place_of(b->table, name);
+  return place < 0 || b->cells[place].is_dropped ? NULL : &b->cells[place];
+}
+
+static text key_at(const column_builder *column, int row) {
+  uint16_t code = column->codes[row];
+  return code == CODE_NULL || code == CODE_UNSTORED ? NO_TEXT
+                                                    : intern_key(&column->distinct, code - 1u);
+}
+
+/* Only a parent in the same trace is recorded. Whether the others have one, the table must say. */
+static void add_parents(chunk_builder *b, built_chunk *result) {
+  const column_builder *ids = kept_column(b, "span_id"), *parents = kept_column(b, "parent_id"),
+                       *traces = kept_column(b, "trace_rowid");
+  if (!ids || !parents || !traces) return;
+  double *distances = ARENA_ARRAY(&b->scratch, double, b->rows);
+  uint8_t *unstored = ARENA_ARRAY(&b->scratch, uint8_t, b->rows);
+  int *row_of = ARENA_ARRAY(&b->scratch, int, b->rows);
+  intern_table known = {0};
+  for (int i = 0; i < b->rows && !failed(b->arena->error); i++) {
+    if (!key_at(ids, i).at) continue;
+    uint32_t number = intern(&known, key_at(ids, i));
+    if (number == INTERN_NONE)
+      error_no_memory(b->arena->error);
+    else
+      row_of[number] = i;
+  }
+  bool has_unstored = false;
+  for (int i = 0; i < b->rows && !failed(b->arena->error); i++) {
+    text parent = key_at(parents, i), trace = key_at(traces, i);
+    uint32_t number = parent.at && trace.at ? intern_find(&known, parent) : INTERN_NONE;
+    bool is_found = number != INTERN_NONE && text_equal(key_at(traces, row_of[number]), trace);
+    distances[i] = is_found ? (double)(i - row_of[number]) : NAN;
+    has_unstored |= unstored[i] = !is_found && parents->codes[i] != CODE_NULL;
+  }
+  intern_free(&known);
+  vector *v = failed(b->arena->error)
+                  ? NULL
+                  : vector_of_numbers(&b->scratch, FORM_INTEGERS, distances, b->rows);
+  if (v && has_unstored) v->unstored = unstored;
+  add_blob(b, result, TEXT(PARENT_COLUMN), encoded(b, v));
+}
+
 static void finish(chunk_builder *b, built_chunk *result) {
   result->chunk.rows = b->rows;
   for (int i = 0; i < b->table->column_count && b->rows && !failed(b->arena->error); i++)
@@ -269,15 +318,11 @@ static void finish(chunk_builder *b, built_chunk *result) {
                           : NULL;
   if (latencies && latencies->has_null) latencies->unstored = b->has_odd_times;
   if (latencies) add_blob(b, result, TEXT(LATENCY_COLUMN), encoded(b, latencies));
+  if (b->rows && !failed(b->arena->error)) add_parents(b, result);
   double budget = ((double)b->bytes_read * SLACK + b->rows * INDEX_BYTES_A_ROW) * BUDGET_SHARE;
   for (int i = 0; i < result->chunk.column_count; i++) budget -= (double)result->blobs[i].size;
   if (b->json_at >= 0 && b->rows)
     add_paths(b, result, budget > SMALLEST_BUDGET ? budget : SMALLEST_BUDGET);
-}
-
-static int place_of(const schema_table *table, const char *name) {
-  const schema_column *column = name ? schema_column_named(table, name) : NULL;
-  return column ? (int)(column - table->columns) : -1;
 }
 
 static void read_rows(chunk_builder *b, int64_t first_id, built_chunk *result) {

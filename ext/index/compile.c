@@ -130,7 +130,7 @@ static bool can_unroll(const expr *e) {
 static node *import_from(block *b, relation *r, relation *owned, expr *e) {
   planner *p = b->planner;
   node *key = compile_node(b, r, owned->key);
-  if (key && is_row_id(e) && e->source == owned->source) return key;
+  if (key && !owned->is_optional && expr_equal(e, owned->own_key)) return key;
   node *computed = key ? compile_node(b, owned, e) : NULL, *n = new_node(p, NODE_LOOKUP, key);
   export *handed = n ? ARENA_PUSH(&p->work, owned->exports, owned->export_count) : NULL;
   if (!handed || !(n->table = ARENA_NEW(&p->work, key_table))) return NULL;
@@ -149,11 +149,15 @@ node *compile_node(block *b, relation *r, expr *e) {
   unsigned read = relations_in(b, e);
   if (read & ~r->family || e->height > TALLEST_PLANNED || ++p->effort > MOST_PLANNED_NODES)
     return decline(p);
-  for (int i = 0; read && i < b->relation_count; i++)
-    if (b->relations[i]->owner == r && !(read & ~b->relations[i]->family))
-      return import_from(b, r, b->relations[i], e);
   leaf found;
-  if (read == r->bit && recognize_leaf(p, e, &found)) return leaf_node(p, r, found);
+  bool is_leaf = read && recognize_leaf(p, e, &found);
+  /* Where an outer join finds no row, a leaf is NULL, but what is made of it need not be. */
+  for (int i = 0; read && i < b->relation_count; i++) {
+    relation *owned = b->relations[i];
+    if (owned->owner == r && !(read & ~owned->family) && (is_leaf || !owned->is_optional))
+      return import_from(b, r, owned, e);
+  }
+  if (read == r->bit && is_leaf) return leaf_node(p, r, found);
   if (e->query) return compile_subquery(b, r, e);
   if (can_unroll(e)) return compile_node(b, r, unrolled(&p->work, e));
   node **inputs = ARENA_ARRAY(&p->work, node *, e->arguments.count);

@@ -11,7 +11,34 @@ typedef struct {
   node *id;
 } exporter;
 
-static bool export_rows(sink *s, batch *rows, const uint8_t *mask) {
+static bool export_values(const relation *r, batch *rows, const uint8_t *mask, const vector *keys,
+                          const uint16_t *positions, int count) {
+  for (int i = 0; i < r->export_count; i++) {
+    const vector *values = evaluate(rows, r->exports[i].value, mask);
+    if (!values || !key_table_fill(rows, r->exports[i].table, keys, values, positions, count))
+      return false;
+  }
+  return true;
+}
+
+/* Two rows with one key would repeat the owner's row, and that is left to SQLite. */
+static bool export_by_key(sink *s, batch *rows, const uint8_t *mask) {
+  const exporter *out = (exporter *)s;
+  key_table *passing = out->relation->passing;
+  const vector *keys = evaluate_keys(rows, out->id, mask);
+  uint8_t *keyed = keys ? mask_copy(rows, mask) : NULL;
+  uint16_t *positions = arena_take(rows->arena, (size_t)rows->rows * sizeof *positions);
+  if (!keyed || !positions || !keep_nulls(rows, keys, false, keyed)) return false;
+  int count = mask_positions(keyed, rows->rows, positions);
+  for (int i = 0; i < count; i++) {
+    double place = keys->numbers[positions[i]] - (double)passing->base;
+    if (!(place >= 0 && place < (double)passing->size) || passing->states[(int64_t)place]++)
+      return decline(rows->planner);
+  }
+  return export_values(out->relation, rows, keyed, keys, positions, count);
+}
+
+static bool export_by_id(sink *s, batch *rows, const uint8_t *mask) {
   const exporter *out = (exporter *)s;
   const relation *r = out->relation;
   const vector *ids = evaluate_keys(rows, out->id, mask);
@@ -27,12 +54,7 @@ static bool export_rows(sink *s, batch *rows, const uint8_t *mask) {
     memcpy(passing->states + ((int64_t)ids->lowest - passing->base), mask, (size_t)rows->rows);
   for (int i = 0; !is_dense && i < count; i++)
     passing->states[(int64_t)ids->numbers[positions[i]] - passing->base] = 1;
-  for (int i = 0; i < r->export_count; i++) {
-    const vector *values = evaluate(rows, r->exports[i].value, mask);
-    if (!values || !key_table_fill(rows, r->exports[i].table, ids, values, positions, count))
-      return false;
-  }
-  return true;
+  return export_values(r, rows, mask, ids, positions, count);
 }
 
 static bool scan_relation(block *b, relation *r, sink *taker);
@@ -87,11 +109,22 @@ static bool narrow_to_wanted(planner *p, relation *r, node *id) {
   return true;
 }
 
+static bool find_key_range(planner *p, const relation *r, node *key, double *lowest,
+                           double *highest) {
+  const key_table *keys = r->index ? collect_own_set(p, r, key) : decline(p);
+  if (keys) *lowest = (double)keys->base, *highest = (double)(keys->base + keys->size - 1);
+  return keys;
+}
+
 static bool export_relation(block *b, relation *r) {
   planner *p = b->planner;
   double lowest = INFINITY, highest = -INFINITY;
-  exporter out = {{.take = export_rows}, r, row_id_node(b, r)};
-  if (!out.id || !narrow_to_wanted(p, r, out.id) || !find_id_range(p, r, &lowest, &highest) ||
+  bool by_id = is_row_id(r->own_key);
+  exporter out = {
+      {.take = by_id ? export_by_id : export_by_key}, r, compile_node(b, r, r->own_key)};
+  if (!out.id || !narrow_to_wanted(p, r, out.id) ||
+      !(by_id ? find_id_range(p, r, &lowest, &highest)
+              : find_key_range(p, r, out.id, &lowest, &highest)) ||
       !key_table_start(p, r->passing, lowest, highest, false))
     return false;
   out.base.leaves = out.id->leaves;

@@ -30,9 +30,10 @@ typedef struct {
   intern_table pooled; /* the values in every key_table's pool */
   buffer pool_places, key;
   int parameter_count, effort, depth;
-  size_t long_bytes;         /* of long values that operations have given */
-  signed char seconds_round; /* whether unixepoch() rounds the last millisecond up: 1, -1, or 0 if
-                                unknown */
+  size_t long_bytes; /* of long values that operations have given */
+  /* Whether unixepoch() rounds the last millisecond up, and whether julianday() rounds at all: 1,
+   * -1, or 0 if unknown. */
+  signed char seconds_round, millis_round;
 } planner;
 
 /* Always NULL. */
@@ -53,11 +54,11 @@ typedef struct {
   bool has_null, is_empty; /* of a set */
 } key_table;
 
-typedef enum { LEAF_COLUMN, LEAF_PATH, LEAF_INSIDE_PATH, LEAF_UNSTORED } leaf_kind;
+typedef enum { LEAF_COLUMN, LEAF_PATH, LEAF_INSIDE_PATH, LEAF_PARENT, LEAF_UNSTORED } leaf_kind;
 
 /* What a relation reads: from a chunk by `name`, or from the table by `source_sql`.
  * LEAF_INSIDE_PATH lies below the path of that name, and so is NULL wherever that holds a stored
- * scalar. */
+ * scalar. Of LEAF_PARENT, all that counts is whether it is NULL: then the span has no parent. */
 typedef struct {
   leaf_kind kind;
   expr *source_sql;
@@ -103,8 +104,10 @@ typedef struct {
 struct relation {
   source *source;
   const table_index *index; /* NULL for a small table that is read whole */
-  relation *owner;          /* whose column `key` holds this one's row id; NULL for the root */
-  expr *key;
+  relation *owner;          /* whose column `key` equals this one's `own_key`; NULL for the root */
+  expr *key, *own_key;      /* which is its row id, or else must turn out not to repeat */
+  bool is_optional;         /* it is the right side of a LEFT JOIN */
+  expr_list on;             /* what else that join asks of its rows */
   node *key_node;
   unsigned bit, family; /* its own; with those that it owns, at any remove */
   leaf leaves[MOST_LEAVES];
@@ -138,6 +141,7 @@ unsigned relations_in(const block *b, expr *e);
 bool add_test(planner *p, relation *r, node *test);
 relation *relation_of(const block *b, const expr *column);
 bool is_row_id(const expr *e);
+bool is_integer_column(expr *e);
 /* Whether the results, or the order, aggregate rows or use a window. */
 bool core_aggregates(const select_core *core, const query *q);
 bool core_has_window(const select_core *core, const query *q);

@@ -206,6 +206,7 @@ static bool find_selected(walker *w, expr *e) {
 /* Adds `r`, and the relations under it that the outputs read, each after its owner. */
 static bool add_joined(const block *b, const relation *r, unsigned read, select_core *joined) {
   arena *a = b->planner->tree;
+  if (r->is_optional || (r->owner && !is_row_id(r->own_key))) return decline(b->planner);
   source *copy = ARENA_NEW(a, source);
   if (!source_list_add(a, &joined->from, copy)) return false;
   *copy = (source){.name = r->source->name,

@@ -18,12 +18,35 @@ static uint8_t *full_mask(batch *rows) {
   return mask ? memset(mask, 1, (size_t)rows->rows) : NULL;
 }
 
+/* A parent that has changed since may be gone. */
+static const vector *doubt_changed_parents(scan *s, batch *rows, const chunk *c,
+                                           const vector *stored) {
+  const table_index *t = s->relation->index;
+  if (store_is_unchanged(t, (int)(c - t->chunks))) return stored;
+  const vector *ids = store_ids(&s->planner->store, c, true, rows->arena),
+               *distances = vector_narrow(rows->arena, stored, c->rows);
+  uint8_t *unchanged = full_mask(rows), *unstored = arena_take(rows->arena, (size_t)c->rows);
+  vector *result = ARENA_NEW(rows->arena, vector);
+  if (!ids || !distances || !unchanged || !unstored || !result) return NULL;
+  if (!is_numeric(distances)) return decline(s->planner);
+  store_mask_changed(t, ids, c->rows, unchanged);
+  for (int i = 0; i < c->rows; i++) {
+    double parent = i - distances->numbers[i];
+    unstored[i] = parent >= 0 && parent < c->rows ? !unchanged[(int)parent]
+                                                  : stored->unstored && stored->unstored[i];
+  }
+  *result = *distances;
+  result->unstored = unstored;
+  return result;
+}
+
 static const vector *load_leaf(scan *s, batch *rows, const chunk *c, const leaf *l) {
   const chunk_column *column = l->kind == LEAF_UNSTORED ? NULL : chunk_column_named(c, l->name);
   if (!column && l->other_paths.at) column = chunk_column_named(c, l->other_paths);
   bool is_stored = column && column->blob;
   const vector *stored =
       is_stored ? store_vector(&s->planner->store, c, column, true, rows->arena) : NULL;
+  if (stored && l->kind == LEAF_PARENT) return doubt_changed_parents(s, rows, c, stored);
   if (is_stored && (!stored || l->kind != LEAF_INSIDE_PATH)) return stored;
   vector *nothing = vector_of_constant(rows->arena, NULL_VALUE);
   if (nothing) nothing->unstored = stored ? stored->unstored : full_mask(rows);

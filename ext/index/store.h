@@ -15,6 +15,7 @@ enum { INDEX_FORMAT = 1, INDEXED_TABLE_COUNT = 8 };
 
 /* Names in a directory beside those of the table's columns.  */
 #define LATENCY_COLUMN ":latency"
+#define PARENT_COLUMN ":parent" /* how many rows back a span's parent lies, if within the chunk */
 #define CENSUS_COLUMN ":census"
 #define OTHER_PATHS "$*" /* after a JSON column's name: what any path that is not listed holds */
 

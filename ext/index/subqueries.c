@@ -4,13 +4,6 @@
 #include "index/plan.h"
 #include "sql/print.h"
 
-static bool is_integer_column(expr *e) {
-  e = see_through(e);
-  while (definition_of(e)) e = see_through(definition_of(e));
-  return e->kind == EXPR_COLUMN && e->source && column_of(e)->type &&
-         same_name(column_of(e)->type, "INTEGER");
-}
-
 static select_core *only_core(const query *q) {
   select_core *core = q->cores[0];
   return q->core_count == 1 && !q->limit && !core->group.count && !core->having &&
@@ -179,6 +172,50 @@ static node *compile_uncorrelated(block *b, relation *r, expr *e) {
   return accelerate_query(p, e->query) ? operation_node(p, e, tested) : NULL;
 }
 
+static bool is_column_of(expr *e, const relation *r, const char *name) {
+  e = see_through(e);
+  return e->kind == EXPR_COLUMN && e->source == r->source && same_name(column_of(e)->name, name);
+}
+
+static bool pairs_columns(expr *e, const relation *own, const char *own_name, const relation *outer,
+                          const char *outer_name) {
+  for (int side = 0; is_binary(e, OP_EQ) && side < 2; side++)
+    if (is_column_of(argument(e, side), own, own_name) &&
+        is_column_of(argument(e, !side), outer, outer_name))
+      return true;
+  return false;
+}
+
+/* EXISTS (SELECT 1 FROM spans p WHERE p.span_id = s.parent_id), perhaps within the same trace. */
+static bool asks_for_parent(const block *inner, const relation *r, const expr *e) {
+  const select_core *core = e->query->cores[0];
+  if (e->kind != EXPR_EXISTS || inner->relation_count > 1 || inner->dissolved.count ||
+      inner->root->source->table != r->source->table || core->column_count > 1 ||
+      !is_constant(core->columns[0].value) || core->columns[0].value->constant.type == VALUE_NULL ||
+      core_aggregates(core, e->query))
+    return false;
+  int by_id = 0, by_trace = 0;
+  for (int i = 0; i < inner->conditions.count; i++) {
+    by_id += pairs_columns(inner->conditions.at[i], inner->root, "span_id", r, "parent_id");
+    by_trace +=
+        pairs_columns(inner->conditions.at[i], inner->root, "trace_rowid", r, "trace_rowid");
+  }
+  return by_id && by_id + by_trace == inner->conditions.count;
+}
+
+static node *compile_has_parent(planner *p, relation *r, const expr *e) {
+  expr *found = expr_new(&p->work, EXPR_SUBQUERY, e->offset);
+  if (found) found->query = e->query;
+  expr *test = expr_binary(&p->work, OP_IS_NOT, found, expr_constant(&p->work, NULL_VALUE));
+  node **inputs = test ? ARENA_ARRAY(&p->work, node *, 2) : NULL;
+  if (!inputs ||
+      !(inputs[0] = leaf_node(
+            p, r, (leaf){.kind = LEAF_PARENT, .source_sql = found, .name = TEXT(PARENT_COLUMN)})) ||
+      !(inputs[1] = constant_node(p, NULL_VALUE)))
+    return NULL;
+  return operation_node(p, test, inputs);
+}
+
 static bool is_repeatable(walker *w, expr *e) {
   (void)w;
   return !is_call(e, "random") && !is_call(e, "randomblob");
@@ -195,7 +232,9 @@ node *compile_subquery(block *b, relation *r, expr *e) {
   if (!relations_in(b, &alone))
     n = compile_uncorrelated(b, r, e);
   else if (core && block_open(p, core, &inner))
-    n = (e->kind == EXPR_EXISTS ? compile_exists : compile_rollup)(b, r, e, &inner, core);
+    n = asks_for_parent(&inner, r, e)
+            ? compile_has_parent(p, r, e)
+            : (e->kind == EXPR_EXISTS ? compile_exists : compile_rollup)(b, r, e, &inner, core);
   block_close(&inner, false);
   p->depth--;
   if (n || !recover(p)) return n;

@@ -64,6 +64,11 @@ def test_dropping_leaves_the_schema_as_it_was(db):
         "SELECT count(*) FROM session_filter('total_cost > 1')",
         "SELECT id, name FROM spans WHERE attributes ->> '$.metadata.ratio' = 0.5 LIMIT 50",
         "SELECT count(*) FROM span_fields",
+        "SELECT count(*) FROM span_filter('parent_span is None')",
+        "SELECT s.name, avg(a.score) FROM spans s"
+        " LEFT JOIN span_annotations a ON a.span_rowid = s.id AND a.name = 'quality' GROUP BY 1",
+        "SELECT a.label, count(*) FROM trace_annotations a JOIN spans USING (trace_rowid)"
+        " WHERE a.name = 'quality' GROUP BY 1",
     ],
 )
 def test_the_class_of_queries_is_covered(large, sql):
