@@ -151,7 +151,7 @@ static expr *look_up_in_list(compiler *c, const term *link, const term *sought, 
   expr_list tests = {0};
   expr *in = expr_new(c->arena, EXPR_IN, link->offset);
   for (int i = 0; in && i < list->count; i++) {
-    if (!check_element(c, list->parts[i], first, &element) ||
+    if (!check_element(c, list->parts[i], first, &element) || !element ||
         !check_types(c, &equality, x, element))
       return NULL;
     bool stays_raw = is_strict(c) && element->type == TYPE_NUMBER;
@@ -168,7 +168,7 @@ static expr *look_up_in_list(compiler *c, const term *link, const term *sought, 
   if (!in || !all_literal)
     return in ? negate_if(c, link->op == OP_NE, join_conditions(c, OP_OR, tests)) : NULL;
   in->negated = link->op == OP_NE;
-  return first->type == TYPE_TEXT ? reach_index(c, x, in) : in;
+  return first && first->type == TYPE_TEXT ? reach_index(c, x, in) : in;
 }
 
 static expr *search_roots(compiler *c, const term *chain, const term *link, const term *needle) {

@@ -48,7 +48,7 @@ expr *join_conditions(compiler *c, operation op, expr_list all) {
   int first = 0;
   for (int i = 1; i < all.count; i++)
     if (all.at[i]->height > 16 && all.at[i]->height > all.at[first]->height) first = i;
-  expr *joined = all.at[first];
+  expr *joined = all.count ? all.at[first] : NULL;
   for (int i = 0; i < all.count; i++)
     if (i != first) joined = expr_binary(c->arena, op, joined, all.at[i]);
   return joined;

@@ -2,11 +2,6 @@
  * conditions. */
 #include "index/plan.h"
 
-void *decline(planner *p) {
-  error_set(&p->error, SQLITE_NOTFOUND, "the index cannot answer this");
-  return NULL;
-}
-
 bool recover(planner *p) {
   if (p->error.rc == SQLITE_NOMEM || p->error.rc == SQLITE_INTERRUPT) return false;
   error_clear(&p->error);

@@ -131,7 +131,8 @@ static node *import_from(block *b, relation *r, relation *owned, expr *e) {
   planner *p = b->planner;
   node *key = compile_node(b, r, owned->key);
   if (key && !owned->is_optional && expr_equal(e, owned->own_key)) return key;
-  node *computed = key ? compile_node(b, owned, e) : NULL, *n = new_node(p, NODE_LOOKUP, key);
+  node *computed = key ? compile_node(b, owned, e) : NULL;
+  node *n = computed ? new_node(p, NODE_LOOKUP, key) : NULL;
   export *handed = n ? ARENA_PUSH(&p->work, owned->exports, owned->export_count) : NULL;
   if (!handed || !(n->table = ARENA_NEW(&p->work, key_table))) return NULL;
   *handed = (export){computed, n->table};

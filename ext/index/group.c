@@ -114,13 +114,12 @@ static void add_group(grouper *g, const value *values) {
 
 /* The group whose keys are `values`. SQLite shows one of 1 and 1.0 by the luck of its plan. */
 static uint32_t find_group(grouper *g, const value *values) {
+  size_t width = (size_t)g->keys.count;
   uint32_t *slot = slot_of_group(g, values);
   if (!slot) return 0;
-  for (int i = 0; *slot && i < g->keys.count; i++)
-    if (((const value *)(const void *)
-             g->key_values.at)[(size_t)(*slot - 1) * (size_t)g->keys.count + (size_t)i]
-            .type != values[i].type)
-      decline(g->planner);
+  const value *known = (const value *)(const void *)g->key_values.at;
+  for (size_t i = 0; *slot && i < width; i++)
+    if (known[(*slot - 1) * width + i].type != values[i].type) decline(g->planner);
   if (!*slot) add_group(g, values), *slot = g->group_count;
   return *slot - 1;
 }
@@ -145,7 +144,7 @@ static bool assign_groups(grouper *g, batch *rows, grouped_rows *all) {
     groups[i] = find_group(g, values);
   }
   all->groups = groups;
-  return !failed(rows->arena->error);
+  return groups && !failed(rows->arena->error);
 }
 
 static bool count_rows(const grouped_rows *in, tally *tallies) {
@@ -389,7 +388,7 @@ bool group_rows(block *b, node_list keys, const aggregate *aggregates, int aggre
   for (int i = 0; i < aggregate_count; i++)
     g->base.leaves |= (aggregates[i].argument ? aggregates[i].argument->leaves : 0) |
                       (aggregates[i].filter ? aggregates[i].filter->leaves : 0);
-  if (!keys.count) find_group(g, NULL);
+  if (!keys.count) find_group(g, &NO_ENTRY);
   bool ok = block_scan(b, &g->base) && write_results(g, result);
   intern_free(&g->by_keys);
   buffer_free(&g->keyed_groups);

@@ -36,8 +36,11 @@ typedef struct {
   signed char seconds_round, millis_round;
 } planner;
 
-/* Always NULL. */
-void *decline(planner *p);
+static inline void *decline(planner *p) {
+  error_set(&p->error, SQLITE_NOTFOUND, "the index cannot answer this");
+  return NULL;
+}
+
 /* True, and forgets the error, unless it is one that must end the statement. */
 bool recover(planner *p);
 

@@ -232,7 +232,8 @@ bool rewrite_selection(block *b, select_core *core, query *q) {
   if (!is_top && !b->conditions.count) return decline(p);
   value_rows *ids = !failed(&p->error) && block_compile(b) ? ARENA_NEW(p->tree, value_rows) : NULL;
   node *rank = ids && is_top ? compile_node(b, b->root, term_of(core, q->order.at[0].key)) : NULL;
-  if (failed(&p->error) || !select_ids(b, rank, is_top ? &q->order.at[0] : NULL, needed, ids))
+  if (!ids || failed(&p->error) ||
+      !select_ids(b, rank, is_top ? &q->order.at[0] : NULL, needed, ids))
     return false;
   if (!f.reads_only_ids && ids->count > CHUNK_ROWS && ids->count > b->root->index->row_count / 2)
     return decline(p);
