@@ -28,8 +28,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   arena a = {.error = &e};
   const vector *v = vector_decode(&a, in.rest, rows);
   if (v) use_vector(&a, v, rows, text_prefix((text){in.rest.at + size / 2, size / 4}, 6));
-  chunk directory = {0};
-  if (directory_read(&a, in.rest, &directory)) chunk_column_named(&directory, TEXT("name"));
+  /* A directory ends in its own hash, which a fuzzer would never guess. */
+  buffer sealed = {0};
+  buffer_text(&sealed, in.rest);
+  bytes_put(&sealed, hash_bytes(in.rest), 8);
+  chunk directory;
+  if (directory_read(&a, arena_adopt(&a, &sealed), &directory))
+    chunk_column_named(&directory, TEXT("name"));
   census paths = {.most_paths = 64};
   json_step steps[CENSUS_DEPTH];
   if (census_merge(&paths, in.rest) && census_merge(&paths, in.rest))

@@ -1,5 +1,7 @@
 """The fuzzers' database, and each target's seeds, made from the tests' own data."""
 
+# ruff: noqa: E501
+
 import json
 import random
 
