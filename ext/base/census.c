@@ -15,14 +15,16 @@ static int depth_of(text key) {
 
 /* Gives the number of the path whose key is in `c->key`; INTERN_NONE if there is no room for it. */
 static uint32_t find_or_add(census *c) {
-  if ((c->failed |= c->key.failed)) return INTERN_NONE;
+  /* No path may be left without its entry. */
+  if ((c->failed |= c->key.failed || !buffer_reserve(&c->entries, sizeof(census_entry))))
+    return INTERN_NONE;
   text key = buffer_view(&c->key);
   uint32_t known = c->paths.count;
   uint32_t path = known < c->most_paths ? intern(&c->paths, key) : intern_find(&c->paths, key);
   if (path == INTERN_NONE) *(known < c->most_paths ? &c->failed : &c->is_incomplete) = true;
   if (path != known) return path;
   buffer_add(&c->entries, &(census_entry){.successor = INTERN_NONE}, sizeof(census_entry));
-  return (c->failed |= c->entries.failed) ? INTERN_NONE : path;
+  return path;
 }
 
 static void start_key(census *c, uint32_t parent, int depth) {

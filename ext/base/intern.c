@@ -99,6 +99,7 @@ uint32_t intern_find(const intern_table *table, text key) {
 }
 
 void intern_clear(intern_table *table) {
+  if (table->bytes.failed || table->ends.failed) return intern_free(table);
   /* Wiping a table that one large job left behind would tax every small job after it. */
   if (table->slot_count > 256 && table->slot_count / 16 > table->count) intern_free(table);
   if (table->slots) memset(table->slots, 0, table->slot_count * sizeof *table->slots);

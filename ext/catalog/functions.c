@@ -182,6 +182,7 @@ const known_function KNOWN_FUNCTIONS[] = {
     {"spans_contains", FUNCTION_SHORT, 0},
     {"spans_instant", 0, 0},
     {"spans_attribute", 0, 0},
+    {"spans_array", 0, 0},
     {"spans_exception", 0, 0},
     {0}};
 

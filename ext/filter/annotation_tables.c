@@ -37,10 +37,10 @@ static bool fill_documents(listed_cursor *cursor, sqlite3_value *span) {
   "'), spans_attribute(d.value, '$.\"document." key "\"')), "
   const char *sql = arena_format(
       &cursor->memory,
-      "SELECT d.key, " OF_DOCUMENT("id") OF_DOCUMENT("score") OF_DOCUMENT("content") OF_DOCUMENT(
-          "metadata") "%s, ?1 FROM spans s, "
-                      "json_each(iif(json_valid(s.attributes), s.attributes, NULL), "
-                      "'$.retrieval.documents') d WHERE s.%s = ?1 AND typeof(d.key) = 'integer'",
+      "SELECT d.key, " OF_DOCUMENT("id") OF_DOCUMENT("score") OF_DOCUMENT("content")
+          OF_DOCUMENT("metadata") "%s, ?1 FROM spans s, "
+                                  "json_each(spans_array(s.attributes, '$.retrieval.documents')) d "
+                                  "WHERE s.%s = ?1",
       annotations, sqlite3_value_type(span) == SQLITE_TEXT ? "span_id" : "id");
   return !failed(cursor->memory.error) && listed_add_query(cursor, sql, span);
 }

@@ -55,6 +55,18 @@ void attribute_function(sqlite3_context *context, int count, sqlite3_value **arg
   call_with_state(context, arguments, set_path, read_path);
 }
 
+static value read_array(call_state *state, text document, text spelling) {
+  (void)spelling;
+  text found = json_find(document, state->path);
+  return json_type_of(found) == JSON_ARRAY && json_is_valid(found) ? text_value(found) : NULL_VALUE;
+}
+
+/* spans_array(json, path): the array there, if it is a sound one, else NULL */
+void array_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  call_with_state(context, arguments, set_path, read_array);
+}
+
 static void set_nothing(call_state *state, text key) {
   (void)state, (void)key;
 }

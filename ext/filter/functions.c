@@ -190,7 +190,7 @@ static void write_verdict(buffer *out, const error *e, warning_list warnings) {
 static void check(compiler *c, text filter, warning_list *warnings) {
   query *q = select_ids(c, filter_condition(c, filter));
   /* The text can be checked with no database to hand. */
-  if (!q || !has_trace_layout(c->connection->db)) return;
+  if (!q || !may_have_column(c->connection->db, "spans", "trace_rowid")) return;
   printer p = {.arena = c->arena};
   sqlite3_stmt *statement;
   if (filter_prepare(c->connection, &p, q, &statement)) filter_warn(c, warnings);
@@ -227,6 +227,7 @@ const registration FILTER_REGISTRATIONS[] = {
     {"span_value", 2, 2, 0, value_function, NULL},
     {"spans_trace_user", 2, 2, 0, trace_user_function, NULL},
     {"spans_attribute", 2, 2, PURE_FUNCTION, attribute_function, NULL},
+    {"spans_array", 2, 2, PURE_FUNCTION, array_function, NULL},
     {"spans_exception", 2, 2, PURE_FUNCTION, exception_function, NULL},
     {"spans_contains", 2, 2, PURE_FUNCTION, contains_function, NULL},
     {"spans_number", 1, 1, PURE_FUNCTION, number_function, NULL},

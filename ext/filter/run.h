@@ -72,6 +72,7 @@ extern const listing FIELDS_LISTING, DOCUMENTS_LISTING, SUMMARY_LISTING;
 extern const sqlite3_module LISTED_MODULE, ROWS_MODULE;
 
 /* attribute_functions.c */
+void array_function(sqlite3_context *context, int count, sqlite3_value **arguments);
 void attribute_function(sqlite3_context *context, int count, sqlite3_value **arguments);
 void exception_function(sqlite3_context *context, int count, sqlite3_value **arguments);
 void number_function(sqlite3_context *context, int count, sqlite3_value **arguments);

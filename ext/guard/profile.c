@@ -76,7 +76,7 @@ static bool allows_retry(connection *c, profile *p) {
   p->may_retry.statement = NULL;
   int last = sqlite3_errcode(c->db) & 0xFF;
   if (last == SQLITE_INTERRUPT || last == SQLITE_ERROR || last == SQLITE_BUSY ||
-      !still_exists(c, ended.statement))
+      last == SQLITE_NOMEM || !still_exists(c, ended.statement))
     return true;
   if (ended.is_refused) return false;
   ended.is_retry = true;

@@ -15,15 +15,17 @@
 static const char *const READING_CALLS[] = {
     SAFE("SELECT span_kind, count(*), percentile(latency_ms, 95), count(DISTINCT name) FROM spans "
          "GROUP BY 1 ORDER BY 1"),
-    SAFE("SELECT attributes ->> ''$.llm.model_name'', sum(llm_token_count_prompt) FROM spans s JOIN "
-         "traces t ON t.id = s.trace_rowid WHERE t.project_rowid < 3 AND s.name LIKE ''%a%'' AND "
-         "s.start_time > ''2020-01-01T00:00Z'' GROUP BY 1 ORDER BY 1"),
+    SAFE(
+        "SELECT attributes ->> ''$.llm.model_name'', sum(llm_token_count_prompt) FROM spans s JOIN "
+        "traces t ON t.id = s.trace_rowid WHERE t.project_rowid < 3 AND s.name LIKE ''%a%'' AND "
+        "s.start_time > ''2020-01-01T00:00Z'' GROUP BY 1 ORDER BY 1"),
     SAFE("SELECT id, name FROM spans WHERE id IN (SELECT span_rowid FROM span_annotations WHERE "
          "score > 0.1) ORDER BY latency_ms DESC, id LIMIT 3"),
     SAFE("SELECT date(start_time), median(latency_ms), min(name) FROM spans GROUP BY 1 ORDER BY 1"),
-    SAFE("WITH c AS (SELECT * FROM projects) SELECT replace(name, name, ''x''), instr(name, ''e''), "
-         "json_group_array(graphql_node_id), rank() OVER (ORDER BY id) FROM c JOIN c d USING (id, "
-         "name, graphql_node_id) WHERE name LIKE ''%'' ESCAPE ''!'' GROUP BY id"),
+    SAFE(
+        "WITH c AS (SELECT * FROM projects) SELECT replace(name, name, ''x''), instr(name, ''e''), "
+        "json_group_array(graphql_node_id), rank() OVER (ORDER BY id) FROM c JOIN c d USING (id, "
+        "name, graphql_node_id) WHERE name LIKE ''%'' ESCAPE ''!'' GROUP BY id"),
     SAFE("SELECT id, cumulative_tokens(id) FROM span_filter(''latency_ms > 100'') ORDER BY 1"),
     "SELECT safe_sql('SELECT name FROM spans WHERE id < :n AND name <> :s', "
     "'{\"n\":4,\"s\":\"\\u00e9\"}', "
@@ -32,7 +34,8 @@ static const char *const READING_CALLS[] = {
     "SELECT safe_sql_schema('{\"tables\":[\"spans\",\"span_annotations\"],\"detail\":\"full\"}')",
     "SELECT * FROM span_filter('span_kind == \"LLM\" and llm.token_count.prompt > 10') ORDER BY id",
     "SELECT id, latency_ms, trace_id, project, model, input, total_cost, exception_type, user_id, "
-    "session_id FROM span_filter('\"e\" in input.value or evals[\"quality\"].score > 0.2') ORDER BY 1",
+    "session_id FROM span_filter('\"e\" in input.value or evals[\"quality\"].score > 0.2') ORDER "
+    "BY 1",
     "SELECT * FROM trace_filter('num_spans > 1 and any(s.latency_ms > 1 for s in spans)')",
     "SELECT * FROM session_filter('num_traces > 0')",
     "SELECT id, span_filter('parent_id is None', id), span_value(id, 'input.value') FROM spans "
@@ -63,7 +66,8 @@ typedef struct {
 
 static inline void add_cell(outcome *result, sqlite3_stmt *statement, int column) {
   int type = sqlite3_column_type(statement, column);
-  const char *cell = type == SQLITE_NULL ? "" : (const char *)sqlite3_column_text(statement, column);
+  const char *cell =
+      type == SQLITE_NULL ? "" : (const char *)sqlite3_column_text(statement, column);
   if (!cell || strncmp(cell, "{\"error\":", 9) == 0) result->has_failed = true;
   if (!cell) return;
   if (!*result->detail) snprintf(result->detail, sizeof result->detail, "%s", cell);
@@ -74,16 +78,21 @@ static inline void add_cell(outcome *result, sqlite3_stmt *statement, int column
   for (; *cell && cell != end; cell++) result->rows = result->rows * 131 + (uint8_t)*cell;
 }
 
-static inline outcome ask(sqlite3 *db, const char *sql) {
+static inline outcome ask_with(sqlite3 *db, const char *sql, const char *parameter) {
   outcome result = {0};
   sqlite3_stmt *statement;
   int rc = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+  if (statement && parameter) sqlite3_bind_text(statement, 1, parameter, -1, SQLITE_STATIC);
   while (statement && (rc = sqlite3_step(statement)) == SQLITE_ROW)
     for (int i = 0; i < sqlite3_column_count(statement); i++) add_cell(&result, statement, i);
   if (rc != SQLITE_DONE) snprintf(result.detail, sizeof result.detail, "%s", sqlite3_errmsg(db));
   result.has_failed |= rc != SQLITE_DONE;
   sqlite3_finalize(statement);
   return result;
+}
+
+static inline outcome ask(sqlite3 *db, const char *sql) {
+  return ask_with(db, sql, NULL);
 }
 
 static inline void execute(sqlite3 *db, const char *sql) {

@@ -68,7 +68,8 @@ static int failing_read(sqlite3_file *file, void *bytes, int size, sqlite3_int64
 }
 
 static int failing_write(sqlite3_file *file, const void *bytes, int size, sqlite3_int64 offset) {
-  return must_fail(FAULT_FILE) ? SQLITE_FULL : real_methods(file)->xWrite(file, bytes, size, offset);
+  return must_fail(FAULT_FILE) ? SQLITE_FULL
+                               : real_methods(file)->xWrite(file, bytes, size, offset);
 }
 
 static int failing_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags,

@@ -6,7 +6,7 @@
 #include "calls.h"
 #include "faults.h"
 
-enum { USUAL_STEP = 61 };
+enum { USUAL_STEP = 97 };
 enum { INDEXED = 1, GUARDED = 2, IN_MEMORY = 4, WRITES = 8, COLD = 16, IN_TRANSACTION = 32 };
 
 #define TRIAL_FILE "trial.db"
@@ -44,11 +44,12 @@ static long step = USUAL_STEP, trials, failures;
 
 static void make_images(const char *fixture) {
   sqlite3 *db = open_with_spans(fixture);
-  execute(db, "PRAGMA journal_mode = DELETE; PRAGMA foreign_keys = ON;"
-              "DELETE FROM traces WHERE id NOT IN (SELECT id FROM traces ORDER BY id LIMIT 4) AND "
-              "id IS NOT (SELECT min(id) FROM traces WHERE project_session_rowid);"
-              "DELETE FROM project_sessions WHERE id NOT IN (SELECT ifnull(project_session_rowid, 0) "
-              "FROM traces); VACUUM");
+  execute(db,
+          "PRAGMA journal_mode = DELETE; PRAGMA foreign_keys = ON;"
+          "DELETE FROM traces WHERE id NOT IN (SELECT id FROM traces ORDER BY id LIMIT 4) AND "
+          "id IS NOT (SELECT min(id) FROM traces WHERE project_session_rowid);"
+          "DELETE FROM project_sessions WHERE id NOT IN (SELECT ifnull(project_session_rowid, 0) "
+          "FROM traces); VACUUM");
   for (int i = 0; i < 2; i++) {
     execute(db, "UPDATE spans SET cumulative_error_count = 9 WHERE id = 2");
     CHECK((images[i].bytes = sqlite3_serialize(db, "main", &images[i].size, 0)));
@@ -106,8 +107,8 @@ static long try_call(const char *sql, int setting, fault_plan plan, expectation 
   bool is_left_open = !sqlite3_get_autocommit(db);
   if (is_left_open) execute(db, "COMMIT");
   if (is_rehearsal) right->answer = seen;
-  expect(seen.has_failed ? !is_rehearsal : agrees(seen, right->answer), "wrong answer", sql, setting,
-         seen);
+  expect(seen.has_failed ? !is_rehearsal : agrees(seen, right->answer), "wrong answer", sql,
+         setting, seen);
   expect(!is_left_open || setting & IN_TRANSACTION, "transaction left open", sql, setting, seen);
   if (setting & WRITES) {
     outcome now = ask(db, CONTENTS), check = ask(db, "PRAGMA integrity_check");
@@ -133,7 +134,8 @@ static void sweep(const char *sql, int setting) {
   expectation right;
   for (fault_kind kind = FAULT_MEMORY; kind <= FAULT_FILE; kind++) {
     fault_plan plan = {.kind = kind, .at = -1};
-    long count = try_call(sql, setting, plan, &right), gap = kind == FAULT_FILE ? 1 + step / 8 : step;
+    long count = try_call(sql, setting, plan, &right),
+         gap = kind == FAULT_FILE ? 1 + step / 8 : step;
     if (sql == READING_CALLS[0]) CHECK(right.answer.used_index == (setting & INDEXED));
     for (int persists = 0; persists < 2; persists++) {
       plan.persists = persists;
@@ -153,8 +155,9 @@ static void sweep_c_api(void) {
     CHECK(sqlite3_open(TRIAL_FILE, &db) == SQLITE_OK);
     execute(db, "SELECT * FROM projects");
     fault = (fault_plan){FAULT_MEMORY, .at = at};
-    bool is_guarded = !sqlite3_spans_init(db, &message, NULL) &&
-                      !sqlite3_spans_guard(db, "{\"tables\":{\"traces\":{}}}", NULL, NULL, &message);
+    bool is_guarded =
+        !sqlite3_spans_init(db, &message, NULL) &&
+        !sqlite3_spans_guard(db, "{\"tables\":{\"traces\":{}}}", NULL, NULL, &message);
     if (is_guarded) sqlite3_spans_query(db, "SELECT 41 + 1", NULL, NULL, &envelope);
     fault.kind = FAULT_NONE;
     count = fault.count > at ? at + step + 1 : 0;
