@@ -79,7 +79,8 @@ int access_decide(connection *c, bool for_host, int action, const char *first, c
   case SQLITE_RECURSIVE: return SQLITE_OK;
   case SQLITE_READ: return decide_read(c, for_host, first, second ? second : "", database, context);
   case SQLITE_FUNCTION: {
-    const char *own = for_host ? FUNCTIONS_OF_HOSTS : "spans_metered spans_counted";
+    const char *own =
+        for_host ? FUNCTIONS_OF_HOSTS : "spans_metered spans_counted spans_short_path";
     return known_function_named(second) || word_in(second, own) ? SQLITE_OK : SQLITE_DENY;
   }
   case SQLITE_PRAGMA: return decide_pragma(c, for_host, first, second);

@@ -7,6 +7,7 @@ enum {
   QUICK_STEPS = 2 * 1000 * 1000, /* pattern bytes times text bytes that need no watching */
   STEPS_PER_MICROSECOND = 400,   /* of a built-in at its slowest */
   LONGEST_CALL_MICROS = 250 * 1000,
+  LONGEST_NEW_PATH = 2000,
   MOST_COUNTED_BYTES = 32 << 20,
 };
 
@@ -227,6 +228,15 @@ static void counted_function(sqlite3_context *context, int count, sqlite3_value 
     sqlite3_result_value(context, arguments[0]);
 }
 
+/* spans_short_path(x): x, unless it is a JSON path too long to create */
+static void short_path_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
+  (void)count;
+  if (sqlite3_value_bytes(arguments[0]) > LONGEST_NEW_PATH)
+    sqlite3_result_error(context, "a path to set or insert takes at most 2000 bytes", -1);
+  else
+    sqlite3_result_value(context, arguments[0]);
+}
+
 int meters_register(sandbox *box) {
   enum { PASSES_JSON = SQLITE_SUBTYPE | GIVES_JSON };
   static const struct {
@@ -238,6 +248,7 @@ int meters_register(sandbox *box) {
                 {"like", 3, PURE_FUNCTION, like_function},
                 {"glob", 2, PURE_FUNCTION, glob_function},
                 {"spans_metered", -1, SQLITE_DIRECTONLY | PASSES_JSON, metered_function},
+                {"spans_short_path", 1, SQLITE_DIRECTONLY, short_path_function},
                 {"spans_counted", 1, SQLITE_DIRECTONLY | PASSES_JSON, counted_function}};
   int rc = SQLITE_OK;
   for (size_t i = 0; rc == SQLITE_OK && i < COUNT_OF(METERS); i++)

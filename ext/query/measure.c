@@ -5,25 +5,43 @@
 
 enum {
   BYTE_BUDGET = 256 << 20,
+  STORED_BYTE_BUDGET = 1 << 30, /* when no value can be larger than one that is stored */
   LONGEST_VALUE = 64 << 20,
   MOST_LARGE_VALUES = 1 << 14,
   MOST_NODES = 1 << 20,
   DEEPEST_QUERY = 200,
+  MOST_WINDOWS = 200, /* each can become a subquery that copies all the others */
   SMALL_CONSTANT = 4096,
   SHORT_PATTERN = 16,
   JSON_PARSE_FACTOR = 16, /* bytes of parse tree for each byte of dense JSON */
   INNER_VALUES = 3,       /* that one of our own tables holds */
 };
 
+/* SQLite compiles by recursion, and must fit a thread's stack of 512 KB. These are the bytes that
+ * one level takes, at most, in the releases that we test. */
+enum {
+  MOST_STACK_BYTES = 500 * 1000,
+  NEGATION_FRAME = 200,
+  LOGIC_FRAME = 496,
+  ARITHMETIC_FRAME = 520,
+  CALL_FRAME = 590,
+  LIST_FRAME = 700,
+  COMPOUND_FRAME = 830,
+  QUERY_FRAME = 1250,
+};
+
 typedef struct {
   walker base;
   admission *job;
   query_budget *budget;
+  bool has_large_constant;
 } measurer;
 
 static void include(footprint *whole, footprint part) {
   whole->nodes += part.nodes;
   whole->large_values += part.large_values;
+  whole->windows += part.windows;
+  if (part.stack_bytes > whole->stack_bytes) whole->stack_bytes = part.stack_bytes;
   if (part.height > whole->height) whole->height = part.height;
   if (part.query_depth > whole->query_depth) whole->query_depth = part.query_depth;
 }
@@ -49,7 +67,8 @@ static void include_window(footprint *whole, const window *frame) {
 
 static bool is_within_limits(admission *job, footprint size) {
   if (size.nodes <= MOST_NODES && size.large_values <= MOST_LARGE_VALUES &&
-      size.query_depth <= DEEPEST_QUERY && size.height <= TALLEST_EXPRESSION + 8)
+      size.query_depth <= DEEPEST_QUERY && size.windows <= MOST_WINDOWS &&
+      size.stack_bytes <= MOST_STACK_BYTES && size.height <= TALLEST_EXPRESSION + 8)
     return true;
   error_refuse(job->arena->error, "unsupported_syntax", NO_OFFSET,
                "the statement is too complex once its subqueries and aliases are spelled out");
@@ -73,6 +92,7 @@ static void measure_column(expr *e) {
   }
   if (e->may_be_large && !e->size.large_values) e->size.large_values = 1;
   if (!e->size.nodes) e->size.nodes = 1;
+  e->size.windows = 0;
 }
 
 static bool is_stored(expr *e) {
@@ -106,16 +126,26 @@ static bool needs_meter(const expr *e) {
 }
 
 static const known_function METERED = {"spans_metered", FUNCTION_VOLATILE, 0},
-                            COUNTED = {"spans_counted", FUNCTION_VOLATILE, 0};
+                            COUNTED = {"spans_counted", FUNCTION_VOLATILE, 0},
+                            SHORT_PATH = {"spans_short_path", FUNCTION_VOLATILE, 0};
+
+static bool wrap_argument(arena *a, expr *e, int i, const known_function *meter) {
+  if (!(e->arguments.at[i] = expr_call(a, meter->name, argument(e, i)))) return false;
+  argument(e, i)->function = meter;
+  return true;
+}
 
 static bool add_meters(arena *a, expr *e) {
   /* SQLite checks the length of these aggregates only once they are complete. */
   for (int i = 0; is_aggregate(e) != (e->over != NULL) &&
                   (e->function->flags & FUNCTION_BUILDS_JSON) && i < e->arguments.count;
-       i++) {
-    if (!(e->arguments.at[i] = expr_call(a, COUNTED.name, argument(e, i)))) return false;
-    argument(e, i)->function = &COUNTED;
-  }
+       i++)
+    if (!wrap_argument(a, e, i, &COUNTED)) return false;
+  /* Older SQLite recurses, with no limit, for each step of a path that these create. */
+  bool creates_paths =
+      (e->function->flags & FUNCTION_BUILDS_JSON) && word_in(e->name, "json_set json_insert");
+  for (int i = 1; creates_paths && i < e->arguments.count; i += 2)
+    if (!wrap_argument(a, e, i, &SHORT_PATH)) return false;
   if (!needs_meter(e)) return true;
   expr *metered =
       expr_call(a, METERED.name, expr_constant(a, text_value(text_of(e->function->name))));
@@ -123,6 +153,15 @@ static bool add_meters(arena *a, expr *e) {
   if (!metered) return false;
   e->name = METERED.name, e->function = &METERED, e->arguments = metered->arguments;
   return true;
+}
+
+static int frame_of(const expr *e) {
+  if (e->query || e->kind == EXPR_BETWEEN) return QUERY_FRAME;
+  if (e->kind == EXPR_IN) return LIST_FRAME;
+  if (is_binary(e, OP_AND) || is_binary(e, OP_OR)) return LOGIC_FRAME;
+  bool is_costly =
+      e->op == OP_ARROW || e->op == OP_DOUBLE_ARROW || e->op == OP_IS || e->op == OP_IS_NOT;
+  return e->kind == EXPR_BINARY && !is_costly ? ARITHMETIC_FRAME : CALL_FRAME;
 }
 
 static bool measure_operation(measurer *m, expr *e) {
@@ -156,6 +195,9 @@ static bool measure_operation(measurer *m, expr *e) {
       e->size.large_values += argument(e, i)->may_be_large && !is_stored(argument(e, i)) ? 6 : 0;
   e->size.nodes++, e->size.height++;
   return e->kind != EXPR_CALL || !e->function || add_meters(m->job->arena, e);
+  e->size.windows += e->over != NULL;
+  e->size.stack_bytes += frame_of(e) + (e->negated ? NEGATION_FRAME : 0);
+  return e->kind != EXPR_CALL || add_meters(m->job->arena, e);
 }
 
 static bool is_unmeasured(walker *w, expr *e) {
@@ -168,9 +210,11 @@ static bool measure_expr(walker *w, expr *e) {
   if (is_constant(e)) {
     e->may_be_large = e->constant.type >= VALUE_TEXT && e->constant.bytes.size > SMALL_CONSTANT;
     e->size = (footprint){.nodes = 1, .large_values = e->may_be_large};
+    m->has_large_constant |= e->may_be_large;
   } else if (e->kind == EXPR_ALIAS) {
     e->may_be_large = e->target->may_be_large;
     e->size = e->target->size;
+    e->size.windows = 0;
   } else if (e->kind == EXPR_COLUMN) {
     measure_column(e);
   } else if (!measure_operation(m, e)) {
@@ -209,16 +253,21 @@ static bool measure_query(walker *w, query *q) {
   include_expr(&size, q->limit);
   include_expr(&size, q->skip);
   size.query_depth++;
+  size.stack_bytes += QUERY_FRAME * (1 + size.windows) + COMPOUND_FRAME * (q->core_count - 1);
   q->size = size;
+  q->size.windows = 0;
   return is_within_limits(((measurer *)w)->job, size);
 }
 
 bool query_measure(admission *job, query *q, query_budget *budget) {
   *budget = (query_budget){0};
-  measurer m = {
-      {.before = is_unmeasured, .after = measure_expr, .on_query = measure_query}, job, budget};
+  measurer m = {{.before = is_unmeasured, .after = measure_expr, .on_query = measure_query},
+                job,
+                budget,
+                false};
   if (!walk_query(&m.base, q)) return false;
-  int64_t share = BYTE_BUDGET / (q->size.large_values + 1);
+  bool only_reads = !budget->builds_values && !m.has_large_constant;
+  int64_t share = (only_reads ? STORED_BYTE_BUDGET : BYTE_BUDGET) / (q->size.large_values + 1);
   budget->longest_value = share < LONGEST_VALUE ? (int)share : LONGEST_VALUE;
   return true;
 }

@@ -131,7 +131,8 @@ typedef struct {
 typedef struct {
   int64_t nodes;
   int64_t large_values; /* that may be in memory at once */
-  int height, query_depth;
+  int height, query_depth, windows;
+  int stack_bytes; /* that SQLite needs to compile it */
 } footprint;
 
 struct expr {
