@@ -16,6 +16,11 @@ void error_clear(error *e) {
 static void format_into(char *out, size_t size, const char *format, va_list arguments) {
   sqlite3_vsnprintf((int)size, out, format, arguments);
   out[text_prefix(text_of(out), size - 2).size] = '\0';
+  /* Stored bytes get quoted, and hosts such as Python fail on a message that is not UTF-8. */
+  for (text rest = text_of(out); rest.size;) {
+    size_t place = (size_t)(rest.at - out);
+    if (unicode_next(&rest) < 0) memset(out + place, '?', (size_t)(rest.at - out) - place);
+  }
 }
 
 static void record(error *e, int rc, const char *code, int offset, const char *format,

@@ -83,6 +83,16 @@ static expr *compare_with_none(compiler *c, const term *link, const operand *o) 
                      expr_constant(c->arena, NULL_VALUE));
 }
 
+/* Without one, json_extract() gains nothing, and fails on attributes that are not JSON. */
+static bool has_attribute_index(compiler *c) {
+  int64_t count = 0;
+  connection_read_integer(c->connection,
+                          "SELECT count(*) FROM main.sqlite_master WHERE type = 'index' AND "
+                          "tbl_name = 'spans' AND instr(lower(sql), 'json_extract')",
+                          &count, c->arena->error);
+  return count;
+}
+
 /* Two comparisons are respelled so that an index of Phoenix's can answer them. `test` has the
  * operand first, and only constants after it. */
 static expr *reach_index(compiler *c, const operand *o, expr *test) {
@@ -96,7 +106,8 @@ static expr *reach_index(compiler *c, const operand *o, expr *test) {
                             &test);
   }
   if (!is_call(read, "spans_attribute") ||
-      !word_in(argument(read, 1)->constant.bytes.at, "$.\"session\".\"id\" $.\"user\".\"id\""))
+      !word_in(argument(read, 1)->constant.bytes.at, "$.\"session\".\"id\" $.\"user\".\"id\"") ||
+      !has_attribute_index(c))
     return test;
   test->arguments.at[0] =
       expr_add(c->arena, expr_call(c->arena, "json_extract", argument(read, 0)), argument(read, 1));

@@ -15,6 +15,8 @@ bool access_is_schema_table(const char *name);
 /* Where the file lies is the host's business and not a visitor's. NULL stands for any column. */
 bool access_is_file_path(const char *table, const char *column);
 
+enum { ANY_LENGTH = 1000 * 1000 * 1000 };
+
 typedef enum { STOP_NONE, STOP_DEADLINE, STOP_MEMORY, STOP_HOST, STOP_TRIAL } stop_reason;
 
 /* A host's private, read-only connection to its own database. */
@@ -48,6 +50,8 @@ static inline sandbox *sandbox_of(const connection *inside) {
 
 /* sandbox.c: one call. */
 sandbox *sandbox_enter(connection *host, int64_t timeout_ms, error *e);
+/* For the caller's statement. An error goes to the arena. */
+bool sandbox_prepare(sandbox *box, arena *a, const char *sql, sqlite3_stmt **statement);
 void sandbox_set_budget(sandbox *box, query_budget budget);
 bool sandbox_must_stop(sandbox *box);
 void sandbox_leave(sandbox *box);
@@ -60,6 +64,10 @@ void sandbox_disconnect(connection *host);
 bool host_allows(void *box, const char *table, const char *column, error *e);
 /* Whether the host holds a lock that the sandbox could wait for in vain. */
 bool host_holds_lock(connection *host);
+
+/* bad_row.c: each adds the row to the error's message, if it finds one. */
+void name_malformed_row(guarded *g);
+void name_oversized_row(guarded *g);
 
 /* meters.c */
 int meters_register(sandbox *box);

@@ -3,6 +3,7 @@
 
 #include "base/timestamp.h"
 #include "guard/internal.h"
+#include "sql/lexer.h"
 
 enum {
   USUAL_OPCODES = 100, /* between two looks at the clock */
@@ -10,7 +11,6 @@ enum {
   MOST_GROWTH = 320 << 20,
   MOST_SPILLED = 1 << 30,
   SPILL_CHECK_MICROS = 20000,
-  ANY_LENGTH = 1000 * 1000 * 1000,
 };
 
 /* SQLite puts no limit on the temporary files of a sort, and could fill a disk before the deadline.
@@ -137,6 +137,23 @@ sandbox *sandbox_enter(connection *host, int64_t timeout_ms, error *e) {
   box->in_use = true;
   begin_reading(box, e);
   return box;
+}
+
+/* SQLite does not show an authorizer the columns of such a join. Admission spells each out as ON.
+ */
+static bool joins_by_name(arena *a, const char *sql) {
+  if (!strcasestr(sql, "using") && !strcasestr(sql, "natural")) return false;
+  for (const token *at = sql_tokenize(a, text_of(sql)); at && at->kind != TOKEN_END; at++)
+    if (token_in(at, "USING NATURAL")) return true;
+  return false;
+}
+
+bool sandbox_prepare(sandbox *box, arena *a, const char *sql, sqlite3_stmt **statement) {
+  *statement = NULL;
+  if (joins_by_name(a, sql))
+    error_refuse(a->error, "unsupported_syntax", NO_OFFSET, "a join by name was not admitted");
+  return !failed(a->error) &&
+         connection_prepare_as(box->inside, AUTHOR_CALLER, sql, statement, a->error);
 }
 
 void sandbox_set_budget(sandbox *box, query_budget budget) {

@@ -32,7 +32,7 @@ static const char *compile(guarded *g) {
   const char *sql = print_finish(&p);
   sqlite3_finalize(g->statement);
   g->statement = NULL;
-  return sql && connection_prepare_as(g->inside, AUTHOR_CALLER, sql, &g->statement, &g->error) &&
+  return sql && sandbox_prepare(sandbox_of(g->inside), &g->memory, sql, &g->statement) &&
                  print_bind(&p, g->statement)
              ? sql
              : NULL;
@@ -104,12 +104,15 @@ static void explain_stop(guarded *g, const sandbox *box) {
   }
 }
 
-static void explain_failure(error *e, int longest_value) {
+static void explain_failure(guarded *g, const sandbox *box) {
+  error *e = &g->error;
   if (e->rc == SQLITE_TOOBIG) {
     error_clear(e);
     error_refuse(e, "result_value_too_large", NO_OFFSET,
-                 "a value grew past what this statement may hold (%d bytes each)", longest_value);
+                 "a value grew past what this statement may hold (%d bytes each)",
+                 box ? box->longest_value : 0);
     error_hint(e, "cut long values with substr(), or read fewer long columns at once");
+    if (box && !box->memory_ceiling) name_oversized_row(g);
   } else if (strstr(e->message, "parser stack overflow") ||
              strstr(e->message, "Expression tree is too large") ||
              strstr(e->message, "Recursion limit")) {
@@ -119,6 +122,7 @@ static void explain_failure(error *e, int longest_value) {
                           e->rc == SQLITE_NOTADB || e->rc == SQLITE_READONLY;
     e->code = is_unreachable ? "backend_unavailable" : "execution_error";
     e->sealed = false;
+    if (box && strstr(e->message, "malformed JSON")) name_malformed_row(g);
     if (strstr(e->message, "malformed JSON"))
       error_hint(e, "some value is not JSON: find it with WHERE NOT json_valid(x), or pass it by "
                     "with iif(json_valid(x), ...)");
@@ -138,8 +142,7 @@ bool guarded_classify(guarded *g) {
     explain_stop(g, box);
   else if (box && !e->code && e->rc != SQLITE_NOMEM && failed(&box->denial))
     *e = box->denial;
-  if (!e->code && e->rc != SQLITE_NOMEM && e->rc != SQLITE_INTERRUPT)
-    explain_failure(e, box ? box->longest_value : 0);
+  if (!e->code && e->rc != SQLITE_NOMEM && e->rc != SQLITE_INTERRUPT) explain_failure(g, box);
   return false;
 }
 

@@ -1,5 +1,6 @@
 /* Finds the shape of a SELECT, however it is spelled: tables, joined along row ids, under
  * conditions. */
+#include "catalog/policy.h"
 #include "index/plan.h"
 
 bool recover(planner *p) {
@@ -157,7 +158,8 @@ static select_core *dissolvable_core(const source *from) {
 static bool add_relation(block *b, source *from) {
   const schema_table *table = from->table;
   if (!table || table->rowid_column < 0 || table->is_virtual || table->is_view ||
-      b->relation_count == MOST_RELATIONS || table_has_collation(table))
+      b->relation_count == MOST_RELATIONS || table_has_collation(table) ||
+      policy_hides_column(b->planner->connection->policy, table->name, "id"))
     return decline(b->planner);
   relation *r = ARENA_NEW(&b->planner->work, relation);
   if (!r) return false;

@@ -2,7 +2,45 @@
 #include "base/number.h"
 #include "base/time_bounds.h"
 #include "base/timestamp.h"
+#include "catalog/tables.h"
 #include "query/query.h"
+
+static bool may_show(connection *c, const char *table, const char *column) {
+  error ignored;
+  error_clear(&ignored);
+  return can_read(c, table, column) &&
+         (!c->host_allows || c->host_allows(c->host, table, column, &ignored));
+}
+
+/* A function is not told which row it was called for, so look for one that holds the value. */
+static bool blame_row(connection *c, const char *table, const char *column, sqlite3_value *time,
+                      error *e) {
+  if (!may_show(c, table, "id") || !may_show(c, table, column)) return false;
+  char sql[128];
+  sqlite3_snprintf(sizeof sql, sql, "SELECT id FROM main.%s WHERE %s = ?", table, column);
+  error ignored;
+  error_clear(&ignored);
+  sqlite3_stmt *search;
+  if (connection_prepare(c, sql, &search, &ignored) && !sqlite3_bind_value(search, 1, time) &&
+      connection_step(c, search, &ignored))
+    error_set(e, SQLITE_ERROR,
+              "in %s, the row with id %lld has '%!.60s' in %s, which is not a timestamp", table,
+              sqlite3_column_int64(search, 0), sqlite3_value_text(time), column);
+  sqlite3_finalize(search);
+  return failed(e);
+}
+
+static void refuse_time(sqlite3_context *context, sqlite3_value *time) {
+  connection *c = sqlite3_user_data(context);
+  error e;
+  error_clear(&e);
+  for (const known_table *table = KNOWN_TABLES; table->name; table++)
+    if (blame_row(c, table->name, "start_time", time, &e) ||
+        blame_row(c, table->name, "end_time", time, &e))
+      break;
+  error_set(&e, SQLITE_ERROR, "'%!.60s' is not a timestamp", sqlite3_value_text(time));
+  error_result(&e, context);
+}
 
 static void result_difference(sqlite3_context *context, sqlite3_value *later,
                               sqlite3_value *earlier, double unit) {
@@ -13,12 +51,7 @@ static void result_difference(sqlite3_context *context, sqlite3_value *later,
     if (!value_of_argument(given[i], &v)) return sqlite3_result_error_nomem(context);
     if (v.type == VALUE_NULL) return;
     if (time_of_value(v, &micros[i], NULL)) continue;
-    char message[120];
-    text stored = text_prefix(text_of_argument(given[i]), 60);
-    sqlite3_snprintf(sizeof message, message,
-                     "the row whose time is '%.*s' does not hold a timestamp", (int)stored.size,
-                     stored.at);
-    return sqlite3_result_error(context, message, -1);
+    return refuse_time(context, given[i]);
   }
   sqlite3_result_double(context, (double)(micros[0] - micros[1]) / unit);
 }

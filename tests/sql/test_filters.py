@@ -242,7 +242,7 @@ def test_pushed_down_conditions(shared_db, where, order):
     ],
 )
 def test_existing_indexes_are_used(db, sql, index):
-    _, (inner, *_) = statements_run(db, sql)
+    inner = next(text for text in statements_run(db, sql)[1] if "sqlite_master" not in text)
     plan = [row[3] for row in db.execute(f"EXPLAIN QUERY PLAN {inner}", {str(i): 1 for i in range(9)})]
     assert "INDEX" in plan[0] and index in plan[0] and not any("TEMP B-TREE" in step for step in plan), plan
 
