@@ -194,10 +194,9 @@ static bool measure_operation(measurer *m, expr *e) {
     for (int i = 0; i < e->arguments.count; i++)
       e->size.large_values += argument(e, i)->may_be_large && !is_stored(argument(e, i)) ? 6 : 0;
   e->size.nodes++, e->size.height++;
-  return e->kind != EXPR_CALL || !e->function || add_meters(m->job->arena, e);
   e->size.windows += e->over != NULL;
   e->size.stack_bytes += frame_of(e) + (e->negated ? NEGATION_FRAME : 0);
-  return e->kind != EXPR_CALL || add_meters(m->job->arena, e);
+  return e->kind != EXPR_CALL || !e->function || add_meters(m->job->arena, e);
 }
 
 static bool is_unmeasured(walker *w, expr *e) {
