@@ -1,11 +1,10 @@
 # The checks that need a build of their own.
 .PHONY: test-threads test-faults coverage
 
-# SQLite itself is not instrumented, and its shared memory has a locking protocol of its own.
 THREADS_BUILD = BUILD=$(BUILD)/threads CFLAGS="-O1 -g -fsanitize=thread"
 test-threads:
 	@$(MAKE) $(BUILD)/threads/tests/test_threads $(THREADS_BUILD)
-	@TSAN_OPTIONS="halt_on_error=1 suppressions=$(abspath tests/unit/threads.supp)" \
+	@TSAN_OPTIONS=halt_on_error=1 \
 	  $(MAKE) run-tests $(THREADS_BUILD) TESTS="tests/unit -k test_threads"
 
 test-faults: $(BUILD)/tests/test_faults
