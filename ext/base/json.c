@@ -5,6 +5,8 @@
 #include <emmintrin.h>
 #endif
 
+#include "base/unicode.h"
+
 enum { BLOCK = 16, REPLACEMENT_CHARACTER = 0xFFFD };
 
 /* One bit for each quote, backslash and control character in the next block. With `high`, also
@@ -268,6 +270,26 @@ bool json_is_valid(text document) {
   validation v = {.end = document.at + document.size};
   const char *after = validate(&v, document.at);
   return after && json_skip_space(after, v.end) == v.end;
+}
+
+const char *json_fault(text document, size_t *place) {
+  *place = 0;
+  if (!unicode_is_valid(document)) return "what follows is not all UTF-8";
+  if (json_is_valid(document)) return NULL;
+  const char *fault, *cause;
+  const char *end = json_validate(document.at, document.at + document.size, &fault, &cause);
+  *place = (size_t)((end ? end : fault) - document.at);
+  return end ? "there is more after the value" : cause;
+}
+
+const char *json_complaint(arena *a, text document) {
+  size_t place;
+  const char *cause = json_fault(document, &place);
+  int line = 1;
+  for (size_t i = 0; i < place; i++) line += document.at[i] == '\n';
+  const char *complaint =
+      cause ? arena_format(a, "line %d is not valid JSON: %s", line, cause) : NULL;
+  return complaint ? complaint : cause;
 }
 
 json_items json_items_of(text json) {

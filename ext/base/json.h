@@ -4,6 +4,7 @@
 #ifndef BASE_JSON_H
 #define BASE_JSON_H
 
+#include "base/arena.h"
 #include "base/text.h"
 
 enum { JSON_MAX_DEPTH = 1000 };
@@ -38,6 +39,10 @@ const char *json_validate(const char *at, const char *end, const char **fault, c
 const char *json_validate_with_nan(const char *at, const char *end, const char **fault,
                                    const char **cause);
 bool json_is_valid(text document);
+/* Why a document is not JSON, and at which byte; NULL if it is. */
+const char *json_fault(text document, size_t *place);
+/* The same as one clause, such as "line 3 is not valid JSON: a colon is expected". */
+const char *json_complaint(arena *a, text document);
 
 /* Walks the members of an object or the elements of an array. Any other value has none. */
 typedef struct {

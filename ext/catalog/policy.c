@@ -139,8 +139,9 @@ policy *policy_parse(arena *a, text json, const policy *outer) {
   if (!json.at) return p;
   json = text_without_mark(json);
   cJSON *parsed = NULL;
-  if (!json_is_valid(json))
-    reject(a, "the text", "is not valid JSON");
+  const char *complaint = json_complaint(a, json);
+  if (complaint)
+    error_refuse(a->error, "invalid_argument", NO_OFFSET, "policy: %s", complaint);
   else if (!is_shallow(json))
     reject(a, "the text", "nests too deep");
   else if (!(parsed = cJSON_ParseWithLength(json.at, json.size)))

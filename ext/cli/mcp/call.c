@@ -1,7 +1,6 @@
 /* One call of a tool, from a client or from a script. */
 #include "base/number.h"
 #include "base/timestamp.h"
-#include "base/unicode.h"
 #include "cli/mcp/server.h"
 
 void call_begin(tool_call *call, request *r, const tool *t, const tool_call *caller) {
@@ -45,16 +44,6 @@ text string_in_arena(arena *a, text json) {
   buffer plain = {0};
   json_unescape(&plain, json);
   return arena_adopt(a, &plain);
-}
-
-const char *json_fault(text document, size_t *place) {
-  *place = 0;
-  if (!unicode_is_valid(document)) return "what follows is not all UTF-8";
-  if (json_is_valid(document)) return NULL;
-  const char *fault, *cause;
-  const char *end = json_validate(document.at, document.at + document.size, &fault, &cause);
-  *place = (size_t)((end ? end : fault) - document.at);
-  return end ? "there is more after the value" : cause;
 }
 
 void write_one_line(buffer *out, text json) {

@@ -220,11 +220,8 @@ static bool read_settings(loader *l, text json) {
 }
 
 static bool check_syntax(loader *l, text json) {
-  size_t place;
-  const char *cause = json_fault(json, &place);
-  int line = 1;
-  for (size_t i = 0; i < place; i++) line += json.at[i] == '\n';
-  return !cause || REJECT(l, "line %d is not valid JSON: %s", line, cause);
+  const char *complaint = json_complaint(l->memory, json);
+  return !complaint || REJECT(l, "%s", complaint);
 }
 
 static bool load_file(loader *l, const char *path) {

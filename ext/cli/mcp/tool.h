@@ -70,8 +70,7 @@ text call_text(tool_call *call, const char *name);
 int64_t call_integer(const tool_call *call, const char *name, int64_t otherwise);
 /* A quoted string's text, with a NUL after it. NO_TEXT for any other value. */
 text string_in_arena(arena *a, text json);
-/* Why a document is not JSON, and at which byte; NULL if it is. */
-const char *json_fault(text document, size_t *place);
+
 /* Valid JSON, kept to one line. */
 void write_one_line(buffer *out, text json);
 void write_member(buffer *out, const char *before, text plain);
