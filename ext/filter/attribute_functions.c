@@ -1,5 +1,6 @@
 /* The SQL functions that compiled filters call for each row. */
 #include "base/unicode.h"
+#include "catalog/attributes.h"
 #include "filter/run.h"
 
 /* What a call keeps of its constant second argument, from one row to the next. */
@@ -72,12 +73,7 @@ static void set_nothing(call_state *state, text key) {
 }
 
 static value read_exception(call_state *state, text events, text key) {
-  for (json_items each = json_items_of(events); json_next(&each);) {
-    if (!json_string_equals(json_member(each.value, "name"), TEXT("exception"))) continue;
-    text attributes = json_member(each.value, "attributes"), flat = json_member(attributes, key.at);
-    return value_of_json(flat.at ? flat : json_find_dotted(attributes, key.at), &state->scratch);
-  }
-  return NULL_VALUE;
+  return value_of_json(exception_json(events, key.at), &state->scratch);
 }
 
 /* spans_exception(events, key): that attribute of the first exception event */

@@ -2,14 +2,7 @@
 
 #include <math.h>
 
-#include "base/json_path.h"
 #include "base/value.h"
-
-text attribute_json(text attributes, const char *dotted) {
-  text found = json_find_dotted(attributes, dotted);
-  if (!found.at && strchr(dotted, '.')) found = json_member(attributes, dotted);
-  return json_type_of(found) == JSON_NULL ? NO_TEXT : found;
-}
 
 text attribute_among(text attributes, const char *keys) {
   text found = NO_TEXT;

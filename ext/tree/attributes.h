@@ -2,11 +2,9 @@
 #ifndef TREE_ATTRIBUTES_H
 #define TREE_ATTRIBUTES_H
 
-#include "base/json.h"
+#include "catalog/attributes.h"
 
-/* The JSON at a dotted key, whether that was stored nested or flat; NO_TEXT for none or null. */
-text attribute_json(text attributes, const char *dotted);
-/* The same, at the first of some space-separated keys that has a value. */
+/* attribute_json(), at the first of some space-separated keys that has a value. */
 text attribute_among(text attributes, const char *keys);
 
 /* Each is NaN when the span does not report it. */

@@ -30,11 +30,6 @@ bool details_read(connection *c, arena *a, int64_t span, const char *columns, te
 }
 
 text details_exception(text events, text attributes, const char *key) {
-  for (json_items event = json_items_of(events); json_next(&event);) {
-    text found = text_is(json_member(event.value, "name"), "\"exception\"")
-                     ? attribute_json(json_member(event.value, "attributes"), key)
-                     : NO_TEXT;
-    if (found.at) return found;
-  }
-  return attribute_json(attributes, key);
+  text found = exception_json(events, key);
+  return found.at ? found : attribute_json(attributes, key);
 }

@@ -1,0 +1,12 @@
+/* Where a span keeps an attribute, and its exception. */
+#ifndef CATALOG_ATTRIBUTES_H
+#define CATALOG_ATTRIBUTES_H
+
+#include "base/json.h"
+
+/* The JSON at a dotted key, whether that was stored nested or flat; NO_TEXT for none or null. */
+text attribute_json(text attributes, const char *dotted);
+/* The same among the attributes of the first exception event. */
+text exception_json(text events, const char *dotted);
+
+#endif
