@@ -119,5 +119,6 @@ void error_show_place(error *e, text source, const char *what) {
   buffer_format(&shown, "\n  %*s^", (int)width, "");
   if (buffer_terminate(&shown) && shown.size < sizeof e->message)
     memcpy(e->message, shown.at, shown.size + 1);
+  if (shown.failed) error_clear(e), error_no_memory(e);
   buffer_free(&shown);
 }

@@ -173,7 +173,8 @@ static void sweep_c_api(void) {
 
 int main(int count, char **arguments) {
   CHECK(count == 2);
-  if (getenv("SPANS_FAULT_STEP")) step = strtol(getenv("SPANS_FAULT_STEP"), NULL, 10);
+  const char *given_step = getenv("SPANS_FAULT_STEP");
+  if (given_step) CHECK((step = strtol(given_step, NULL, 10)) > 0);
   install_faults();
   make_images(arguments[1]);
   for (int setting = 0; setting <= (INDEXED | GUARDED); setting++)
