@@ -220,7 +220,8 @@ static tally *tally_of_sum(statement_state *state, connection *c, text expressio
     if (t->expression.at && text_equal(t->expression, expression)) return t;
   tally *t = &state->tallies[1 + state->sums_begun++ % (MOST_TALLIES - 1)];
   tally_free(t);
-  *t = (tally){{.connection = c, .needs = NEED_SUM}, .kept = 1 << AMOUNT_SUM, .compiled = {.error = e}};
+  *t = (tally){
+      {.connection = c, .needs = NEED_SUM}, .kept = 1 << AMOUNT_SUM, .compiled = {.error = e}};
   t->source.sum_sql = filter_number_sql(c, &t->compiled, expression);
   if (t->source.sum_sql)
     t->expression = (text){arena_copy(&t->compiled, expression), expression.size};

@@ -2,7 +2,6 @@
 
 import json
 import random
-import sys
 import time
 from pathlib import Path
 
@@ -130,7 +129,7 @@ def children_of(process):
     return found
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.skipif(not Path("/proc/self").exists(), reason="reads /proc")
 def test_the_child_is_confined_and_ends_on_a_cancellation(pristine_fixture):
     with Stdio(pristine_fixture) as client:
         client.send(client.tool_message("execute", {"code": "while true do end"}, id="loop"))

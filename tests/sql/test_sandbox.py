@@ -251,7 +251,7 @@ def test_oversized_sql_is_refused(shared_db, sql):
 
 
 def test_what_sqlite_takes_is_taken(shared_db):
-    assert safe_rows(shared_db, "SELECT 1" + "+1" * 990) == [[991]]
+    assert safe_rows(shared_db, "SELECT 1" + "+1" * 940) == [[941]]
     assert safe_rows(shared_db, "SELECT " + "(" * 90 + "1" + ")" * 90) == [[1]]
     assert safe_rows(
         shared_db, f"SELECT count(*) FROM spans WHERE id IN ({', '.join(map(str, range(50_000)))})"

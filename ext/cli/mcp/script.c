@@ -23,11 +23,9 @@ typedef struct {
 } child;
 
 static bool start_child(child *c) {
-#ifdef __linux__
-  const char *program = "/proc/self/exe"; /* which still works once the file has been replaced */
-#else
-  const char *program = own_path(&c->call->memory);
-#endif
+  /* The link still works once the file has been replaced, but macOS and a chroot have none. */
+  const char *link = "/proc/self/exe",
+             *program = access(link, X_OK) ? own_path(&c->call->memory) : link;
   char *words[] = {SERVER_NAME, "mcp", RUNNER_OPTION, NULL}, *environment[] = {NULL};
   int ends[2];
   posix_spawn_file_actions_t actions;

@@ -5,6 +5,8 @@
 #include <unistd.h>
 #ifdef __APPLE__
 #include <mach-o/dyld.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 #include "cli/mcp/server.h"
@@ -19,9 +21,12 @@ bool write_all(int file, text bytes) {
 }
 
 const char *own_path(arena *a) {
-  char link[PATH_MAX] = "/proc/self/exe", path[PATH_MAX];
+  char path[PATH_MAX];
 #ifdef __APPLE__
+  char link[PATH_MAX] = "";
   _NSGetExecutablePath(link, &(uint32_t){sizeof link});
+#else
+  const char *link = (const char *)getauxval(AT_EXECFN);
 #endif
   return realpath(link, path) ? arena_copy(a, text_of(path)) : (system_error(a->error, link), NULL);
 }
