@@ -135,6 +135,7 @@ def test_a_signal(path, large, number):
     assert rows(connect(path)) == before
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/pts/ptmx"), reason="a bare chroot has no terminals")
 def test_progress_shows_on_a_terminal(path, large):
     ours, theirs = pty.openpty()
     with start(path, stderr=theirs) as importer:
