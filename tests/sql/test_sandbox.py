@@ -203,8 +203,11 @@ HUGE = [
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer's own memory would be measured")
 def test_gigabytes_are_refused_within_a_bound(pristine_fixture):
+    # A new program inherits the peak of the one that started it, but a fork starts afresh.
     script = (
-        "import json, resource, sys, support; db = support.connect(sys.argv[1])\n"
+        "import json, os, resource, sys, support\n"
+        "if os.fork(): os.wait(), sys.exit()\n"
+        "db = support.connect(sys.argv[1])\n"
         "limits = {'limits': {'timeout_ms': 1500}}\n"
         "replies = [support.safe_sql(db, sql, policy=limits) for sql in json.load(sys.stdin)]\n"
         "print(json.dumps([replies, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss]))"
