@@ -30,12 +30,24 @@ static const char *compile(guarded *g) {
   printer p = {.arena = &g->memory};
   print_query(&p, g->query);
   const char *sql = print_finish(&p);
-  sqlite3_finalize(g->statement);
-  g->statement = NULL;
-  return sql && sandbox_prepare(sandbox_of(g->inside), &g->memory, sql, &g->statement) &&
-                 print_bind(&p, g->statement)
-             ? sql
-             : NULL;
+  sqlite3_stmt *fresh = NULL;
+  bool ok = sql && sandbox_prepare(sandbox_of(g->inside), &g->memory, sql, &fresh) &&
+            print_bind(&p, fresh);
+  sqlite3_finalize(ok ? g->statement : fresh);
+  if (ok) g->statement = fresh;
+  return ok ? sql : NULL;
+}
+
+/* Whether a more eager attempt might gain more. Subqueries that the index spells out can nest past
+ * what SQLite parses, and then the plain statement stands. */
+static bool try_index(guarded *g, index_eagerness eagerness) {
+  index_outcome outcome = index_accelerate(g->inside, &g->memory, g->query, eagerness);
+  if (!outcome.has_changed_tree || compile(g)) return outcome.may_gain_more;
+  if (g->error.rc == SQLITE_ERROR && sandbox_of(g->inside)->stopped == STOP_NONE) {
+    error_clear(&g->error);
+    g->inside->index_used = false;
+  }
+  return false;
 }
 
 static bool admit(guarded *g, query *q, int64_t most_rows) {
@@ -61,9 +73,8 @@ bool guarded_prepare(guarded *g, text sql, text params, int64_t most_rows, bool 
   if (!will_run) return true;
   /* By now SQLite has found the statement sound, and the authorizer has allowed all that it reads.
    */
-  index_outcome outcome = index_accelerate(g->inside, &g->memory, g->query, INDEX_SURE_GAINS);
-  if (outcome.has_changed_tree) compile(g);
-  sandbox_of(g->inside)->trial_opcodes = outcome.may_gain_more ? TRIAL_OPCODES : 0;
+  bool may_gain_more = try_index(g, INDEX_SURE_GAINS);
+  sandbox_of(g->inside)->trial_opcodes = may_gain_more ? TRIAL_OPCODES : 0;
   return !failed(&g->error) || guarded_classify(g);
 }
 
@@ -78,8 +89,7 @@ bool guarded_step(guarded *g) {
   if (g->has_restarted) {
     box->stopped = STOP_NONE;
     sqlite3_reset(g->statement);
-    if (index_accelerate(g->inside, &g->memory, g->query, INDEX_ANY_GAIN).has_changed_tree)
-      compile(g);
+    try_index(g, INDEX_ANY_GAIN);
     if (failed(&g->error)) return guarded_classify(g);
     rc = sqlite3_step(g->statement);
   }

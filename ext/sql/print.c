@@ -132,7 +132,9 @@ static void print_call(printer *p, const expr *e) {
     put(p, name);
   else
     print_name(&p->out, name);
-  if (strncmp(name, "current_", 8) == 0 && !e->arguments.count) return;
+  if (!e->arguments.count && !e->has_star &&
+      word_in(name, "current_date current_time current_timestamp"))
+    return;
   put(p, e->has_star ? "(*" : e->distinct ? "(DISTINCT " : "(");
   print_list(p, "", e->arguments, 0);
   print_order(p, e->order);

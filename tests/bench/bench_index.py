@@ -9,7 +9,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 import duckdb
 from harness import median_ms
@@ -204,14 +204,15 @@ def insert_micros(path, rows=20_000):
     db = sqlite3.connect(path, isolation_level=None)
     templates = db.execute("SELECT * FROM spans LIMIT ?", (rows,)).fetchall()
     fresh = [(None, row[1], row[2][::-1], *row[3:]) for row in templates]
+    insert = f"INSERT INTO spans VALUES ({', '.join('?' * 17)})"
     db.execute("PRAGMA cache_size = -200000")
-    db.execute("BEGIN")
-    elapsed, _ = timed_once(
-        lambda: db.executemany(f"INSERT INTO spans VALUES ({', '.join('?' * 17)})", fresh)
-    )
-    db.execute("ROLLBACK")
+    times = []
+    for _ in range(5):
+        db.execute("BEGIN")
+        times.append(timed_once(lambda: db.executemany(insert, fresh))[0])
+        db.execute("ROLLBACK")
     db.close()
-    return elapsed * 1000 / len(fresh)
+    return median(times) * 1000 / len(fresh)
 
 
 def peak_megabytes(path, statements):

@@ -182,3 +182,10 @@ def test_it_is_never_written_from_a_view_or_a_guard_nor_read_directly(indexed):
     assert uses_index(indexed, KINDS) and state(indexed) == "fresh"
     with pytest.raises(sqlite3.OperationalError, match="layout"):
         one(connect(), "SELECT spans_index()")
+
+
+def test_a_long_chain_of_common_tables(indexed):
+    links = [f"t{i + 1} AS (SELECT 1 + n AS n, name FROM t{i})" for i in range(120)]
+    sql = f"WITH t0 AS (SELECT id AS n, name FROM spans), {', '.join(links)}"
+    rows = safe_rows(indexed, f"{sql} SELECT n FROM t120 WHERE name <> '' ORDER BY -n LIMIT 1")
+    assert rows == [[one(indexed, "SELECT max(id) FROM spans") + 120]]
