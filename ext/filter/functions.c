@@ -1,5 +1,6 @@
 /* The scalar forms of the filters, and the SQL names of this layer. */
 #include "filter/run.h"
+#include "index/index.h"
 
 /* A statement about one row, compiled once for the caller's statement. */
 typedef struct {
@@ -192,8 +193,13 @@ static void check(compiler *c, text filter, warning_list *warnings) {
   /* The text can be checked with no database to hand. */
   if (!q || !may_have_column(c->connection->db, "spans", "trace_rowid")) return;
   printer p = {.arena = c->arena};
-  sqlite3_stmt *statement;
-  if (filter_prepare(c->connection, &p, q, &statement)) filter_warn(c, warnings);
+  /* The column index answers only inside a read transaction. */
+  sqlite3_stmt *statement, *reading = NULL;
+  if (filter_prepare(c->connection, &p, q, &statement) &&
+      (!index_may_exist(c->connection) ||
+       connection_begin_reading(c->connection, &reading, c->arena->error)))
+    filter_warn(c, warnings);
+  sqlite3_finalize(reading);
   sqlite3_finalize(statement);
 }
 
