@@ -193,14 +193,17 @@ static void check(compiler *c, text filter, warning_list *warnings) {
   /* The text can be checked with no database to hand. */
   if (!q || !may_have_column(c->connection->db, "spans", "trace_rowid")) return;
   printer p = {.arena = c->arena};
-  /* The column index answers only inside a read transaction. */
-  sqlite3_stmt *statement, *reading = NULL;
-  if (filter_prepare(c->connection, &p, q, &statement) &&
-      (!index_may_exist(c->connection) ||
-       connection_begin_reading(c->connection, &reading, c->arena->error)))
+  /* The column index answers only inside a read transaction. Without one, the table does. */
+  sqlite3_stmt *statement, *transaction = NULL;
+  error attempt;
+  error_clear(&attempt);
+  if (index_may_exist(c->connection))
+    connection_begin_reading(c->connection, &transaction, &attempt);
+  if (attempt.rc == SQLITE_INTERRUPT) error_set(c->arena->error, attempt.rc, "%s", attempt.message);
+  if (filter_prepare(c->connection, &p, q, &statement) && !failed(c->arena->error))
     filter_warn(c, warnings);
-  sqlite3_finalize(reading);
   sqlite3_finalize(statement);
+  sqlite3_finalize(transaction);
 }
 
 /* span_filter_check(filter [, grain]) */
