@@ -101,9 +101,13 @@ static expr *parse_cast(parser *p) {
   p->at += 2;
   if (!closed_by(p, add_next(p, e, BINDS_ANY), "AS")) return NULL;
   buffer type = {0};
-  while (p->at->kind == TOKEN_WORD || p->at->kind == TOKEN_QUOTED || p->at->kind == TOKEN_STRING) {
+  for (const token *first = p->at;
+       p->at->kind == TOKEN_WORD || p->at->kind == TOKEN_QUOTED || p->at->kind == TOKEN_STRING;
+       p->at++) {
+    /* SQLite reads no further than a first name that is quoted. */
+    if (p->at != first && first->kind != TOKEN_WORD) continue;
     if (type.size) buffer_char(&type, ' ');
-    buffer_text(&type, token_unquote(p->arena, p->at++));
+    buffer_text(&type, token_unquote(p->arena, p->at));
   }
   if (!(e->name = arena_adopt(p->arena, &type).at)) return NULL;
   if (*e->name && parser_accept(p, "(")) {
