@@ -249,20 +249,13 @@ static const char *validate(validation *v, const char *at) {
   }
 }
 
-static const char *report(validation v, const char *at, const char **fault, const char **cause) {
+const char *json_validate_with_nan(const char *at, const char *end, const char **fault,
+                                   const char **cause) {
+  validation v = {.end = end, .allows_nan = true};
   at = validate(&v, at);
   *fault = v.fault;
   *cause = v.cause;
   return at;
-}
-
-const char *json_validate(const char *at, const char *end, const char **fault, const char **cause) {
-  return report((validation){.end = end}, at, fault, cause);
-}
-
-const char *json_validate_with_nan(const char *at, const char *end, const char **fault,
-                                   const char **cause) {
-  return report((validation){.end = end, .allows_nan = true}, at, fault, cause);
 }
 
 bool json_is_valid(text document) {
@@ -275,11 +268,12 @@ bool json_is_valid(text document) {
 const char *json_fault(text document, size_t *place) {
   *place = 0;
   if (!unicode_is_valid(document)) return "what follows is not all UTF-8";
-  if (json_is_valid(document)) return NULL;
-  const char *fault, *cause;
-  const char *end = json_validate(document.at, document.at + document.size, &fault, &cause);
-  *place = (size_t)((end ? end : fault) - document.at);
-  return end ? "there is more after the value" : cause;
+  if (!document.size) return "a value is expected";
+  validation v = {.end = document.at + document.size};
+  const char *after = validate(&v, document.at);
+  if (after && json_skip_space(after, v.end) == v.end) return NULL;
+  *place = (size_t)((after ? after : v.fault) - document.at);
+  return after ? "there is more after the value" : v.cause;
 }
 
 const char *json_complaint(arena *a, text document) {

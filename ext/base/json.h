@@ -1,6 +1,6 @@
 /* Reads JSON in place, without building a tree, so that numbers and text stay exact. A JSON value
  * is the slice of the document that spells it; NO_TEXT is a missing one. Nothing here reads past
- * its slice, but only json_validate() notices every fault. */
+ * its slice, but only validation notices every fault. */
 #ifndef BASE_JSON_H
 #define BASE_JSON_H
 
@@ -32,10 +32,8 @@ const char *json_skip(const char *at, const char *end);
 /* The end of a strict JSON number, or NULL. */
 const char *json_skip_number(const char *at, const char *end);
 
-/* Checks one value against RFC 8259 (but for UTF-8) and gives its end. On a fault it gives NULL,
- * and sets `*fault` to the place and `*cause` to a short reason. */
-const char *json_validate(const char *at, const char *end, const char **fault, const char **cause);
-/* The same, but NaN, Infinity and -Infinity are values, as Python writes them. */
+/* Checks one value against RFC 8259 (but for UTF-8), with NaN, Infinity and -Infinity as values, as
+ * Python writes them. Gives its end; or NULL, with the place in `*fault` and a short `*cause`. */
 const char *json_validate_with_nan(const char *at, const char *end, const char **fault,
                                    const char **cause);
 bool json_is_valid(text document);

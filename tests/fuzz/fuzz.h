@@ -1,4 +1,4 @@
-/* What the fuzz targets share. targets.py builds their database and their seeds. */
+/* What the fuzz targets share. seeds.py builds their database and their seeds. */
 #ifndef FUZZ_FUZZ_H
 #define FUZZ_FUZZ_H
 

@@ -34,8 +34,9 @@ POLICY = {
     "annotation_names": ["quality"],
     "limits": {"rows": 5, "max_rows": 50, "row_bytes": 2000, "response_bytes": 9000, "timeout_ms": 300},
 }
-SETTINGS = [json.dumps(POLICY), '$.a."b.\\u00e9"[1]\n{"a":{"b.é":[1,{"c":"\\n"}]}}', "-24h", "20260301T0102Z"]
-SETTINGS += ["2026-03-01T01:02:03.123456789+05:30", "9999-12-31 23:59:59.999999", "0000-01-01"]
+PATHS = ['$.a."b.\\u00e9"[1]\n{"a":{"b.é":[1,{"c":"\\n"}]}}', '$[0].k\n[{"k":-1.5e3,"k":null}, true]']
+TIMES = ["-24h", "now", "20260301T0102Z", "2026-03-01T01:02:03.123456789+05:30", "0000-01-01"]
+TIMES += ["9999-12-31 23:59:59.999999", "2026-03-01 01:02 UTC"]
 CONFIG = {"disable": ["execute"], "policy": {"limits": {"timeout_ms": 100}}}
 
 
@@ -120,7 +121,9 @@ def seeds(db):
                 if c["grain"] in grains
             ],
         ),
-        "settings": ("settings", SETTINGS),
+        "policy": ("policy", [json.dumps(POLICY)]),
+        "json_path": ("json_path", PATHS),
+        "timestamp": ("timestamp", TIMES),
         "chunk": ("chunk", chunks(db)),
         "mcp": ("mcp", messages(db)),
         "otlp_json": ("import", [text for text in texts if "nano" in text.lower()] + list(map(lines, rich))),
