@@ -9,37 +9,22 @@ struct arena_block {
   size_t size;
 };
 
-void *arena_take(arena *a, size_t size) {
-  size = size ? (size + 7) & ~(size_t)7 : 8;
-  if (!a->blocks || size > (size_t)(a->end - a->next)) {
-    size_t usual = a->blocks ? a->blocks->size * 2 : FIRST_BLOCK;
-    if (usual > LARGEST_BLOCK) usual = LARGEST_BLOCK;
-    size_t room = size > usual ? size + SPARE_ROOM : usual;
-    struct arena_block *block = sqlite3_malloc64(sizeof *block + room);
-    if (!block) {
-      error_no_memory(a->error);
-      return NULL;
-    }
-    *block = (struct arena_block){a->blocks, room};
-    a->blocks = block;
-    a->next = (char *)(block + 1);
-    a->end = a->next + room;
-  }
-  a->next += size;
-  return a->next - size;
+bool arena_grow(arena *a, size_t size) {
+  size_t usual = a->blocks ? a->blocks->size * 2 : FIRST_BLOCK;
+  if (usual > LARGEST_BLOCK) usual = LARGEST_BLOCK;
+  size_t room = size > usual ? size + SPARE_ROOM : usual;
+  struct arena_block *block = sqlite3_malloc64(sizeof *block + room);
+  if (!block) return error_no_memory(a->error);
+  *block = (struct arena_block){a->blocks, room};
+  a->blocks = block;
+  a->next = (char *)(block + 1);
+  a->end = a->next + room;
+  return true;
 }
 
 void *arena_alloc(arena *a, size_t size) {
   void *memory = arena_take(a, size);
   return memory ? memset(memory, 0, size) : NULL;
-}
-
-char *arena_copy(arena *a, text source) {
-  char *copy = arena_take(a, source.size + 1);
-  if (!copy) return NULL;
-  if (source.size) memcpy(copy, source.at, source.size);
-  copy[source.size] = '\0';
-  return copy;
 }
 
 char *arena_format(arena *a, const char *format, ...) {

@@ -11,15 +11,27 @@ typedef struct {
   char *next, *end;
 } arena;
 
-/* Zeroed, and aligned for any scalar. */
+bool arena_grow(arena *a, size_t size);
+/* Aligned for any scalar, and not zeroed. */
+static inline void *arena_take(arena *a, size_t size) {
+  size = size ? (size + 7) & ~(size_t)7 : 8;
+  if ((!a->blocks || size > (size_t)(a->end - a->next)) && !arena_grow(a, size)) return NULL;
+  a->next += size;
+  return a->next - size;
+}
+/* The same, zeroed. */
 void *arena_alloc(arena *a, size_t size);
-/* The same, but not zeroed. */
-void *arena_take(arena *a, size_t size);
 #define ARENA_NEW(a, type) ((type *)arena_alloc(a, sizeof(type)))
 #define ARENA_ARRAY(a, type, count) ((type *)arena_alloc(a, sizeof(type) * (size_t)(count)))
 
 /* Copies that end in a NUL. */
-char *arena_copy(arena *a, text source);
+static inline char *arena_copy(arena *a, text source) {
+  char *copy = arena_take(a, source.size + 1);
+  if (!copy) return NULL;
+  if (source.size) memcpy(copy, source.at, source.size);
+  copy[source.size] = '\0';
+  return copy;
+}
 char *arena_format(arena *a, const char *format, ...);
 /* Moves a buffer's contents into the arena, and frees the buffer. */
 text arena_adopt(arena *a, buffer *source);

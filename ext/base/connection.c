@@ -77,6 +77,12 @@ bool connection_read_integer(connection *c, const char *sql, int64_t *result, er
   return !failed(e);
 }
 
+bool connection_is_contiguous(connection *c) {
+  sqlite3_vfs *vfs = NULL;
+  sqlite3_file_control(c->db, "main", SQLITE_FCNTL_VFS_POINTER, &vfs);
+  return vfs && strcmp(vfs->zName, "memdb") == 0;
+}
+
 bool statement_masks(sqlite3_stmt *statement, int column) {
   if (sqlite3_column_decltype(statement, column)) return false;
 #ifndef SQLITE_CORE
@@ -113,10 +119,9 @@ bool connection_tick(connection *c, error *e) {
   error outcome;
   error_clear(&outcome);
   /* A host's authorizer may refuse even this statement, which is no reason to stop. */
-  if (run_tick(c, &outcome) || (outcome.rc != SQLITE_INTERRUPT && outcome.rc != SQLITE_NOMEM))
-    return true;
+  if (run_tick(c, &outcome) || !error_ends_statement(&outcome)) return true;
   c->next_tick = now;
-  return error_set(e, outcome.rc, "%s", outcome.message);
+  return error_copy(e, &outcome);
 }
 
 write_mark connection_write_mark(connection *c) {

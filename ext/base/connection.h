@@ -72,6 +72,9 @@ bool connection_begin_reading(connection *c, sqlite3_stmt **statement, error *e)
 /* The first column of the first row of a trusted statement; unchanged if there is no row. */
 bool connection_read_integer(connection *c, const char *sql, int64_t *result, error *e);
 
+/* Whether main is one block of memory, which the host can swap with sqlite3_deserialize(). */
+bool connection_is_contiguous(connection *c);
+
 /* Whether the authorizer put NULL in place of the stored column that a statement selects there. */
 bool statement_masks(sqlite3_stmt *statement, int column);
 

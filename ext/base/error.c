@@ -41,6 +41,10 @@ bool error_set(error *e, int rc, const char *format, ...) {
   return false;
 }
 
+bool error_copy(error *e, const error *from) {
+  return error_set(e, from->rc, "%s", from->message);
+}
+
 bool error_refuse(error *e, const char *code, int offset, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);

@@ -18,6 +18,10 @@ typedef struct {
 static inline bool failed(const error *e) {
   return e->rc != SQLITE_OK;
 }
+/* Whether an attempt's failure must end the statement too, though there is another way to go on. */
+static inline bool error_ends_statement(const error *e) {
+  return e->rc == SQLITE_NOMEM || e->rc == SQLITE_INTERRUPT;
+}
 void error_clear(error *e);
 
 /* Each returns false, keeps an earlier error, and formats with SQLite's printf. */
@@ -26,6 +30,7 @@ bool error_refuse(error *e, const char *code, int offset, const char *format, ..
 bool error_hint(error *e, const char *format, ...);
 bool error_names(error *e, const char *identifier);
 bool error_no_memory(error *e);
+bool error_copy(error *e, const error *from);
 /* True for SQLITE_OK, SQLITE_ROW and SQLITE_DONE; else records the connection's message. */
 bool error_check(error *e, sqlite3 *db, int rc);
 

@@ -199,7 +199,7 @@ static void check(compiler *c, text filter, warning_list *warnings) {
   error_clear(&attempt);
   if (index_may_exist(c->connection))
     connection_begin_reading(c->connection, &transaction, &attempt);
-  if (attempt.rc == SQLITE_INTERRUPT) error_set(c->arena->error, attempt.rc, "%s", attempt.message);
+  if (attempt.rc == SQLITE_INTERRUPT) error_copy(c->arena->error, &attempt);
   if (filter_prepare(c->connection, &p, q, &statement) && !failed(c->arena->error))
     filter_warn(c, warnings);
   sqlite3_finalize(statement);

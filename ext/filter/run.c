@@ -81,8 +81,7 @@ bool filter_prepare_indexed(connection *c, printer *p, query *q, sqlite3_stmt **
                      index_accelerate(c, p->arena, q, INDEX_SURE_GAINS).has_changed_tree;
   admission_free(&job);
   p->arena->error = e;
-  if (attempt.rc == SQLITE_NOMEM || attempt.rc == SQLITE_INTERRUPT)
-    return error_set(e, attempt.rc, "%s", attempt.message);
+  if (attempt.rc == SQLITE_NOMEM || attempt.rc == SQLITE_INTERRUPT) return error_copy(e, &attempt);
   if (!is_answered || failed(&attempt)) return true;
   sqlite3_finalize(*statement);
   return filter_prepare(c, p, q, statement);

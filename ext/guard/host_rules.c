@@ -28,7 +28,7 @@ static bool check_not_shadowed(connection *host, const char *table, error *e) {
   if (!sqlite3_db_filename(host->db, "temp")) return true;
   error outcome;
   sqlite3_finalize(probe(host, "temp", table, "", &outcome));
-  if (is_fatal(&outcome)) return error_set(e, outcome.rc, "%s", outcome.message);
+  if (is_fatal(&outcome)) return error_copy(e, &outcome);
   if (outcome.rc == SQLITE_ERROR && strncmp(outcome.message, "no such table", 13) == 0) return true;
   error_refuse(e, "relation_not_allowed", NO_OFFSET,
                "a temp table or view named %s hides the one in the main database", table);
@@ -44,7 +44,7 @@ static bool check_column(sandbox *box, const char *table, const char *column, er
   bool is_masked =
       statement && *column && !(stored && stored->is_view) && statement_masks(statement, 0);
   sqlite3_finalize(statement);
-  if (is_fatal(&outcome)) return error_set(e, outcome.rc, "%s", outcome.message);
+  if (is_fatal(&outcome)) return error_copy(e, &outcome);
   if (statement && !is_masked) return true;
   error_refuse(e, *column ? "column_not_allowed" : "relation_not_allowed", NO_OFFSET,
                "the host does not allow reading %s%s%s%s%s", table, *column ? "." : "", column,

@@ -113,10 +113,8 @@ static bool copy_memory(sandbox *box, bool is_contiguous, error *e) {
 
 bool sandbox_connect(sandbox *box, error *e) {
   sqlite3 *host = box->host->db;
-  sqlite3_vfs *vfs = NULL;
-  sqlite3_file_control(host, "main", SQLITE_FCNTL_VFS_POINTER, &vfs);
   const char *path = sqlite3_db_filename(host, "main");
-  bool is_contiguous = vfs && strcmp(vfs->zName, "memdb") == 0;
+  bool is_contiguous = connection_is_contiguous(box->host);
   if (!path || !*path || is_contiguous) return copy_memory(box, is_contiguous, e);
   if (sqlite3_txn_state(host, "main") == SQLITE_TXN_WRITE)
     return unavailable(e, "this connection has uncommitted writes, which guarded SQL would not see",
@@ -127,6 +125,8 @@ bool sandbox_connect(sandbox *box, error *e) {
     return unavailable(e, "the database file was moved, replaced or deleted after it was opened",
                        "open it again");
   if (box->inside) return true;
+  sqlite3_vfs *vfs = NULL;
+  sqlite3_file_control(host, "main", SQLITE_FCNTL_VFS_POINTER, &vfs);
   buffer uri = {0};
   write_uri(&uri, path);
   bool ok = open_inside(box, buffer_terminate(&uri), vfs ? vfs->zName : NULL, NULL, e);

@@ -152,7 +152,7 @@ bool guarded_classify(guarded *g) {
     explain_stop(g, box);
   else if (box && !e->code && e->rc != SQLITE_NOMEM && failed(&box->denial))
     *e = box->denial;
-  if (!e->code && e->rc != SQLITE_NOMEM && e->rc != SQLITE_INTERRUPT) explain_failure(g, box);
+  if (!e->code && !error_ends_statement(e)) explain_failure(g, box);
   return false;
 }
 

@@ -81,8 +81,7 @@ static bool keep_index_fresh(connection *c, error *e) {
   error_clear(&outcome);
   bool was_in_transaction = !sqlite3_get_autocommit(c->db);
   index_refresh(c, &(index_options){0}, NULL, &outcome);
-  return !was_in_transaction || !sqlite3_get_autocommit(c->db) ||
-         error_set(e, outcome.rc, "%s", outcome.message);
+  return !was_in_transaction || !sqlite3_get_autocommit(c->db) || error_copy(e, &outcome);
 }
 
 static void release(importer *job) {

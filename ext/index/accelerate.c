@@ -143,7 +143,7 @@ index_outcome index_accelerate(connection *c, arena *a, query *q, index_eagernes
   buffer_free(&p.key);
   arena_free(&p.work);
   a->error = callers;
-  if (failed(&p.error)) error_set(callers, p.error.rc, "%s", p.error.message);
+  if (failed(&p.error)) error_copy(callers, &p.error);
   c->index_used |= p.has_changed_tree;
   return (index_outcome){p.has_changed_tree && !failed(callers), p.has_passed_over};
 }

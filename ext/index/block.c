@@ -4,7 +4,7 @@
 #include "index/plan.h"
 
 bool recover(planner *p) {
-  if (p->error.rc == SQLITE_NOMEM || p->error.rc == SQLITE_INTERRUPT) return false;
+  if (error_ends_statement(&p->error)) return false;
   error_clear(&p->error);
   return true;
 }
@@ -23,6 +23,17 @@ relation *relation_of(const block *b, const expr *column) {
 bool is_row_id(const expr *e) {
   return e->kind == EXPR_COLUMN && e->source && e->source->table &&
          e->column == e->source->table->rowid_column;
+}
+
+source *table_by_row_id(arena *a, const relation *r, expr *key) {
+  source *copy = ARENA_NEW(a, source);
+  if (!copy) return NULL;
+  *copy = (source){.name = r->source->name, .table = r->source->table, .label = r->source->label};
+  if (!key) return copy;
+  copy->join = JOIN_CROSS;
+  copy->on =
+      expr_binary(a, OP_EQ, expr_of_source(a, r->source, r->source->table->rowid_column), key);
+  return copy->on ? copy : NULL;
 }
 
 bool is_integer_column(expr *e) {

@@ -31,16 +31,22 @@ static void pack(buffer *out, const uint64_t *items, int count) {
   }
 }
 
-static inline void unpack_dense(const char *bytes, uint64_t *items, int count, int width) {
-  for (int i = 0; i < count; i++) items[i] = bytes_at(bytes + (size_t)i * (size_t)width, width);
+/* All but the last few are read as whole words, which is one instruction at any width. */
+static inline void unpack_dense(const char *restrict bytes, uint64_t *restrict items, int count,
+                                int width) {
+  int i = 0;
+  for (; width & (width - 1) && i + 8 < count; i++)
+    items[i] = bytes_at(bytes + (size_t)i * (size_t)width, 8) & ~(UINT64_MAX << 8 * width);
+  for (; i < count; i++) items[i] = bytes_at(bytes + (size_t)i * (size_t)width, width);
 }
 
 /* Gives the layout. */
-static int unpack(byte_reader *in, uint64_t *items, int count) {
+KERNEL int unpack(byte_reader *in, uint64_t *items, int count) {
   int header = (int)bytes_get(in, 1), layout = header >> 4, width = header & 15;
   in->overran |= width > 8 || layout > PACKED_ASCENDING;
   if (layout != PACKED_DENSE || in->overran) {
-    for (int i = 0; i < count; i++) items[i] = layout == PACKED_ASCENDING ? (uint64_t)i + 1 : 0;
+    uint64_t step = layout == PACKED_ASCENDING;
+    for (int i = 0; i < count; i++) items[i] = (uint64_t)(i + 1) & -step;
     for (uint64_t left = layout == PACKED_SPARSE ? bytes_get(in, 2) : 0; left && !in->overran;
          left--) {
       uint64_t place = bytes_get(in, 2);
@@ -57,6 +63,7 @@ static int unpack(byte_reader *in, uint64_t *items, int count) {
   case 3: unpack_dense(bytes, items, count, 3); break;
   case 4: unpack_dense(bytes, items, count, 4); break;
   case 5: unpack_dense(bytes, items, count, 5); break;
+  case 8: unpack_dense(bytes, items, count, 8); break;
   default: unpack_dense(bytes, items, count, width);
   }
   return layout;
@@ -131,6 +138,25 @@ static void encode_numbers(buffer *out, const vector *v, int rows, uint64_t *ite
   bytes_put(out, (uint64_t)base, 8);
 }
 
+static inline double as_double(uint64_t bits) {
+  double number;
+  memcpy(&number, &bits, sizeof number);
+  return number;
+}
+
+/* Each half of an integer is planted in the bits of a double, since that has vector instructions
+ * on every processor, and a cast from 64 bits does not. */
+KERNEL void to_numbers(const uint64_t *restrict items, uint64_t base, double scale,
+                       double *restrict numbers, int rows) {
+  for (int i = 0; i < rows; i++) {
+    uint64_t whole = base + items[i];
+    double upper = as_double(whole >> 32 ^ 0x4530000080000000u) - (0x1p84 + 0x1p63 + 0x1p52),
+           number = upper + as_double((whole & UINT32_MAX) | 0x4330000000000000u);
+    numbers[i] = items[i] ? number : NAN;
+  }
+  for (int i = 0; scale != 1 && i < rows; i++) numbers[i] /= scale;
+}
+
 static vector *decode_numbers(arena *a, byte_reader *in, vector_form form, int rows,
                               uint64_t *items) {
   uint64_t scale = bytes_get(in, 1), base = bytes_get(in, 8);
@@ -139,11 +165,8 @@ static vector *decode_numbers(arena *a, byte_reader *in, vector_form form, int r
   if (!numbers || (form != FORM_REALS && scale) ||
       (scale >= COUNT_OF(SCALES) && scale != RAW_DOUBLES))
     return NULL;
-  for (int i = 0; scale == RAW_DOUBLES && i < rows; i++)
-    memcpy(&numbers[i], &(uint64_t){~items[i]}, sizeof *numbers);
-  for (int i = 0; scale != RAW_DOUBLES && i < rows; i++)
-    numbers[i] = items[i] ? (double)(int64_t)(base + items[i]) : NAN;
-  for (int i = 0; scale && scale != RAW_DOUBLES && i < rows; i++) numbers[i] /= SCALES[scale];
+  for (int i = 0; scale == RAW_DOUBLES && i < rows; i++) numbers[i] = as_double(~items[i]);
+  if (scale != RAW_DOUBLES) to_numbers(items, base, SCALES[scale], numbers, rows);
   vector *v = vector_of_numbers(a, form, numbers, rows);
   bool is_in_range =
       v && (form == FORM_REALS ||
@@ -191,6 +214,15 @@ static vector *decode_words(arena *a, byte_reader *in, vector *v, int rows, cons
   return v->words && v->short_words <= 256 ? v : NULL;
 }
 
+/* False if a code has no entry. */
+KERNEL bool to_codes(const uint64_t *restrict items, uint64_t entry_count, uint16_t *restrict codes,
+                     int rows) {
+  uint64_t signs = 0;
+  for (int i = 0; i < rows; i++)
+    codes[i] = (uint16_t)items[i], signs |= items[i] | (entry_count - 1 - items[i]);
+  return !(signs >> 63);
+}
+
 static vector *decode_entries(arena *a, byte_reader *in, vector_form form, int rows,
                               uint64_t *items) {
   uint64_t count = bytes_get(in, 4);
@@ -204,11 +236,8 @@ static vector *decode_entries(arena *a, byte_reader *in, vector_form form, int r
   *v = (vector){.form = form, .entries = entries, .entry_count = (int)count};
   if (form == FORM_WORDS) return decode_words(a, in, v, rows, items);
   uint16_t *codes = arena_take(a, (size_t)rows * sizeof *codes);
-  bool is_valid = codes;
-  for (int i = 0; codes && i < rows; i++)
-    codes[i] = (uint16_t)items[i], is_valid &= items[i] < count;
   v->codes = codes;
-  return is_valid ? v : NULL;
+  return codes && to_codes(items, count, codes, rows) ? v : NULL;
 }
 
 vector *vector_decode(arena *a, text stored, int rows) {

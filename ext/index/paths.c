@@ -79,6 +79,6 @@ bool index_take_census(connection *c, census *paths, error *e) {
   }
   store_close(&s);
   arena_free(&memory);
-  if (ignored.rc == SQLITE_INTERRUPT) error_set(e, ignored.rc, "%s", ignored.message);
+  if (ignored.rc == SQLITE_INTERRUPT) error_copy(e, &ignored);
   return paths->failed ? error_no_memory(e) : !failed(e);
 }

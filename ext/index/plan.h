@@ -144,6 +144,8 @@ unsigned relations_in(const block *b, expr *e);
 bool add_test(planner *p, relation *r, node *test);
 relation *relation_of(const block *b, const expr *column);
 bool is_row_id(const expr *e);
+/* The relation's table for another FROM; given a `key`, joined where its row id equals that. */
+source *table_by_row_id(arena *a, const relation *r, expr *key);
 bool is_integer_column(expr *e);
 /* Whether the results, or the order, aggregate rows or use a window. */
 bool core_aggregates(const select_core *core, const query *q);

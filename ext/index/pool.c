@@ -1,4 +1,4 @@
-/* A connection's buffer pool of decoded chunks. It holds data, never an answer. */
+/* A connection's buffer pool of decoded chunks and changed rows. It holds data, never an answer. */
 #include "index/store.h"
 
 enum { MOST_BYTES = 96 << 20, BUCKETS = 1024 };

@@ -207,15 +207,8 @@ static bool find_selected(walker *w, expr *e) {
 static bool add_joined(const block *b, const relation *r, unsigned read, select_core *joined) {
   arena *a = b->planner->tree;
   if (r->is_optional || (r->owner && !is_row_id(r->own_key))) return decline(b->planner);
-  source *copy = ARENA_NEW(a, source);
-  if (!source_list_add(a, &joined->from, copy)) return false;
-  *copy = (source){.name = r->source->name,
-                   .table = r->source->table,
-                   .label = r->source->label,
-                   .join = JOIN_CROSS};
-  expr *id = expr_of_source(a, r->source, r->source->table->rowid_column);
   expr *key = r->owner ? expr_copy(a, r->key) : values_column(a, 0, AFFINITY_NUMERIC);
-  if (!(copy->on = expr_binary(a, OP_EQ, id, key))) return false;
+  if (!key || !source_list_add(a, &joined->from, table_by_row_id(a, r, key))) return false;
   for (int i = 0; i < b->relation_count; i++)
     if (b->relations[i]->owner == r && b->relations[i]->family & read &&
         !add_joined(b, b->relations[i], read, joined))

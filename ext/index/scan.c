@@ -1,16 +1,19 @@
 /* Reads one relation. A row comes from its chunk, unless it has changed or needs a value that is
  * not stored; those come from the table. */
-#include "index/plan.h"
-#include "sql/print.h"
+#include <math.h>
 
-enum { FETCHED_ROWS = 4096, FETCHED_BYTES = 8 << 20 };
+#include "index/fetch.h"
+
+/* A batch of changed rows is read whole, and so can be kept, if one in this many is wanted. */
+enum { ROWS_PER_WANTED = 16 };
 
 typedef struct {
   planner *planner;
   relation *relation;
   sink *sink;
   arena memory;    /* for one batch */
-  buffer deferred; /* row ids */
+  buffer deferred; /* row ids, as doubles */
+  fetcher fetcher;
 } scan;
 
 static uint8_t *full_mask(batch *rows) {
@@ -82,7 +85,7 @@ static bool defer(scan *s, batch *rows, const chunk *c, uint8_t *lacking, uint8_
   if (!lacking || is_empty(lacking, rows->rows)) return !failed(rows->arena->error);
   const vector *ids = store_ids(&s->planner->store, c, true, rows->arena);
   for (int i = 0; ids && i < rows->rows; i++)
-    if (lacking[i]) buffer_add(&s->deferred, &(int64_t){(int64_t)ids->numbers[i]}, sizeof(int64_t));
+    if (lacking[i]) buffer_add(&s->deferred, &ids->numbers[i], sizeof(double));
   toggle(mask, lacking, rows->rows);
   return ids;
 }
@@ -122,80 +125,73 @@ static bool scan_chunks(scan *s) {
       return false;
     rows_seen += (size_t)t->chunks[i].rows;
     /* Reading most of a table by row id is slower than scanning it. */
-    size_t deferred = s->deferred.size / sizeof(int64_t);
+    size_t deferred = s->deferred.size / sizeof(double);
     if (deferred > CHUNK_ROWS && deferred > rows_seen / 2) return decline(p);
   }
-  buffer_add(&s->deferred, t->changed, (size_t)t->changed_count * sizeof *t->changed);
-  return !s->deferred.failed || error_no_memory(&p->error);
+  return true;
 }
 
-static sqlite3_stmt *prepare_fetch(scan *s) {
+static bool take_fetched(scan *s, batch *rows) {
   const relation *r = s->relation;
-  printer printed = {.arena = &s->planner->work, .stands_alone = true};
-  buffer_string(&printed.out, "SELECT 1");
-  for (int i = 0; i < r->leaf_count; i++) {
-    buffer_string(&printed.out, ", ");
-    print_expr(&printed, r->leaves[i].source_sql);
-  }
-  const char *label = r->source->label;
-  buffer_format(&printed.out, " FROM main.\"%w\" AS \"%w\"", r->source->table->name, label);
-  if (r->index) buffer_format(&printed.out, " WHERE \"%w\".id = :0", label);
-  return prepare_printed(s->planner, &printed);
+  uint8_t *mask = full_mask(rows);
+  for (int i = 0; mask && i < r->conditions.count; i++)
+    if (!restrict_to(rows, r->conditions.at[i], true, mask)) return false;
+  return mask && (is_empty(mask, rows->rows) || s->sink->take(s->sink, rows, mask));
 }
 
-/* `cells` holds FETCHED_ROWS for each leaf in turn. */
-static bool take_fetched(scan *s, const value *cells, int count) {
+/* The rows with these ids; all of them in a table that has no index. */
+static bool scan_table(scan *s, const double *ids, size_t count, const uint64_t *change_mark) {
+  planner *p = s->planner;
+  batch rows = {.planner = p, .arena = &s->memory};
+  fetch_start(&s->fetcher, ids, count, change_mark);
+  while (!failed(&p->error) && connection_tick(p->connection, &p->error) &&
+         fetch_next(&s->fetcher, &rows) && take_fetched(s, &rows))
+    arena_reset(&s->memory);
+  arena_reset(&s->memory);
+  return !failed(&p->error);
+}
+
+/* A condition on the row id alone, as a join brings, rules rows out before they are read. */
+static bool restrict_by_id(scan *s, const double *ids, int count, uint8_t *mask) {
   const relation *r = s->relation;
   batch rows = {.planner = s->planner, .arena = &s->memory, .rows = count};
-  for (int i = 0; i < r->leaf_count; i++)
-    if (!(rows.leaves[i] = vector_narrow(
-              rows.arena, vector_of_values(rows.arena, cells + (size_t)i * FETCHED_ROWS, count),
-              count)))
+  uint64_t known = READS_OWNED;
+  for (int i = 0; i < r->leaf_count; i++) {
+    if (!is_row_id(r->leaves[i].source_sql)) continue;
+    if (!(rows.leaves[i] = vector_of_numbers(rows.arena, FORM_INTEGERS, ids, count))) return false;
+    known |= UINT64_C(1) << i;
+  }
+  memset(mask, 1, (size_t)count);
+  for (int i = 0; i < r->conditions.count; i++)
+    if (!(r->conditions.at[i]->leaves & ~known) &&
+        !restrict_to(&rows, r->conditions.at[i], true, mask))
       return false;
-  uint8_t *mask = full_mask(&rows);
-  for (int i = 0; mask && i < r->conditions.count; i++)
-    if (!restrict_to(&rows, r->conditions.at[i], true, mask)) return false;
-  return mask && (is_empty(mask, count) || s->sink->take(s->sink, &rows, mask));
+  return true;
 }
 
-/* Moves to the next row that is to be read from the table. `*next` counts the deferred ids. */
-static bool fetch_row(scan *s, sqlite3_stmt *fetch, size_t *next) {
-  connection *c = s->planner->connection;
-  error *e = &s->planner->error;
-  if (!s->relation->index) return connection_step(c, fetch, e);
-  for (int place = sqlite3_bind_parameter_index(fetch, ":0");
-       !failed(e) && *next < s->deferred.size / sizeof(int64_t);) {
-    sqlite3_reset(fetch);
-    sqlite3_bind_int64(fetch, place, ((const int64_t *)(const void *)s->deferred.at)[(*next)++]);
-    if (connection_step(c, fetch, e)) return true;
+static bool scan_changes(scan *s) {
+  const table_index *t = s->relation->index;
+  double *ids = arena_take(&s->planner->work, (size_t)t->changed_count * sizeof *ids);
+  for (int i = 0; ids && i < t->changed_count; i++)
+    if (fabs(ids[i] = (double)t->changed[i]) >= EXACT_LIMIT) return decline(s->planner);
+  for (int first = 0; ids && first < t->changed_count; first += CHANGES_PER_BATCH) {
+    int count = store_batch_size(t, first);
+    uint8_t mask[CHANGES_PER_BATCH];
+    if (!restrict_by_id(s, ids + first, count, mask)) return false;
+    bool is_whole = t->change_marks && mask_count(mask, count) * ROWS_PER_WANTED >= count;
+    if (is_whole &&
+        !scan_table(s, ids + first, (size_t)count, &t->change_marks[first / CHANGES_PER_BATCH]))
+      return false;
+    for (int i = 0; !is_whole && i < count; i++)
+      if (mask[i]) buffer_add(&s->deferred, &ids[first + i], sizeof *ids);
   }
-  return false;
+  return ids;
 }
 
-static bool scan_table(scan *s) {
-  planner *p = s->planner;
-  int leaf_count = s->relation->leaf_count;
-  sqlite3_stmt *fetch = prepare_fetch(s);
-  value *cells = arena_take(&p->work, (size_t)leaf_count * FETCHED_ROWS * sizeof *cells);
-  size_t next = 0;
-  for (bool has_more = true;
-       has_more && !failed(&p->error) && connection_tick(p->connection, &p->error);
-       arena_reset(&s->memory)) {
-    int count = 0;
-    for (size_t bytes = 0;
-         count < FETCHED_ROWS && bytes < FETCHED_BYTES && (has_more = fetch_row(s, fetch, &next));
-         count++) {
-      for (int i = 0; i < leaf_count; i++) {
-        value cell;
-        if (!value_of_column(fetch, i + 1, &cell)) error_no_memory(&p->error), cell = NULL_VALUE;
-        bytes += cell.type >= VALUE_TEXT ? cell.bytes.size : 0;
-        cells[i * FETCHED_ROWS + count] = keep_value(&s->memory, cell);
-      }
-    }
-    if (count && !failed(&p->error)) take_fetched(s, cells, count);
-  }
-  sqlite3_finalize(fetch);
-  return !failed(&p->error);
+static bool scan_deferred(scan *s) {
+  if (s->deferred.failed) return error_no_memory(&s->planner->error);
+  return !s->deferred.size || scan_table(s, (const double *)(const void *)s->deferred.at,
+                                         s->deferred.size / sizeof(double), NULL);
 }
 
 /* Conditions that run in C over a leaf go first, so the dearer ones see fewer rows. */
@@ -219,9 +215,11 @@ static void order_conditions(node_list conditions) {
 }
 
 bool relation_scan(planner *p, relation *r, sink *taker) {
-  scan s = {p, r, taker, .memory = {.error = &p->error}};
+  scan s = {p, r, taker, .memory = {.error = &p->error}, .fetcher = {.planner = p, .relation = r}};
   order_conditions(r->conditions);
-  bool ok = r->index ? scan_chunks(&s) && (!s.deferred.size || scan_table(&s)) : scan_table(&s);
+  bool ok = r->index ? scan_chunks(&s) && scan_changes(&s) && scan_deferred(&s)
+                     : scan_table(&s, NULL, 0, NULL);
+  fetch_end(&s.fetcher);
   arena_free(&s.memory);
   buffer_free(&s.deferred);
   return ok;

@@ -63,7 +63,7 @@ bool index_is_damaged(connection *c, error *e) {
     if (s.state.complete >> i & 1) check_table(&s, i);
   store_close(&s);
   arena_free(&memory);
-  if (failed(&found) && found.rc != SQLITE_CORRUPT) error_set(e, found.rc, "%s", found.message);
+  if (failed(&found) && found.rc != SQLITE_CORRUPT) error_copy(e, &found);
   return found.rc == SQLITE_CORRUPT;
 }
 

@@ -129,19 +129,38 @@ text store_bytes(index_store *s, const chunk_column *column) {
              : (store_report_damage(s->arena->error), NO_TEXT);
 }
 
+static bool has_room(index_store *s, text bytes, int rows) {
+  return chunk_pool_make_room(s->pool, bytes.size + (size_t)rows * sizeof(double));
+}
+
+/* Into `a`, or, if that is NULL, into the cache. */
+static const vector *decode(index_store *s, text bytes, uint64_t hash, int rows, arena *a) {
+  arena own = {.error = s->arena->error};
+  const vector *v = vector_decode(a ? a : &own, bytes, rows);
+  if (!v) store_report_damage(s->arena->error);
+  if (v && !a && !chunk_pool_add(s->pool, hash, rows, v, &own)) v = NULL;
+  arena_free(&own);
+  return v;
+}
+
 const vector *store_vector(index_store *s, const chunk *c, const chunk_column *column,
                            bool is_cached, arena *a) {
   const vector *v = chunk_pool_find(s->pool, column->hash, c->rows);
   text bytes = v ? NO_TEXT : store_bytes(s, column);
   if (!bytes.at) return v;
-  arena own = {.error = s->arena->error};
-  bool is_kept =
-      is_cached && chunk_pool_make_room(s->pool, bytes.size + (size_t)c->rows * sizeof(double));
-  v = vector_decode(is_kept ? &own : a, bytes, c->rows);
-  if (!v) store_report_damage(s->arena->error);
-  if (v && is_kept && !chunk_pool_add(s->pool, column->hash, c->rows, v, &own)) v = NULL;
-  arena_free(&own);
-  return v;
+  return decode(s, bytes, column->hash, c->rows,
+                is_cached && has_room(s, bytes, c->rows) ? NULL : a);
+}
+
+bool store_keep(index_store *s, uint64_t hash, const vector *v, int rows, arena *scratch) {
+  if (chunk_pool_find(s->pool, hash, rows)) return true;
+  buffer bytes = {0};
+  vector_encode(&bytes, v, rows, scratch);
+  if (bytes.failed) error_no_memory(scratch->error);
+  if (!failed(scratch->error) && has_room(s, buffer_view(&bytes), rows))
+    decode(s, buffer_view(&bytes), hash, rows, NULL);
+  buffer_free(&bytes);
+  return !failed(scratch->error);
 }
 
 /* The chunks' ranges must join up to cover every id, so one that has gone missing is noticed. */
@@ -171,21 +190,43 @@ bool store_read_directories(index_store *s, int number, arena *a, chunk **chunks
   return !failed(e) && (has_ended || store_report_damage(e));
 }
 
-static bool read_changes(index_store *s, const char *table, table_index *t) {
+/* A row's count in the log only rises until a refresh, which changes the stamp. But a transaction
+ * that is rolled back, or a database that is swapped, can come to the same counts another way. */
+static bool mark_changes(index_store *s, int number, const int64_t *counts, table_index *t) {
+  connection *c = s->connection;
+  if (sqlite3_txn_state(c->db, "main") != SQLITE_TXN_READ || connection_is_contiguous(c))
+    return true;
+  t->change_marks = ARENA_ARRAY(s->arena, uint64_t, t->changed_count / CHANGES_PER_BATCH + 1);
+  for (int first = 0; t->change_marks && first < t->changed_count; first += CHANGES_PER_BATCH) {
+    size_t size = (size_t)store_batch_size(t, first) * sizeof *counts;
+    uint64_t parts[] = {(uint64_t)s->state.stamp, (uint64_t)s->state.schema_version,
+                        (uint64_t)number,
+                        hash_bytes((text){(const char *)(t->changed + first), size}),
+                        hash_bytes((text){(const char *)(counts + first), size})};
+    t->change_marks[first / CHANGES_PER_BATCH] =
+        hash_bytes((text){(const char *)parts, sizeof parts});
+  }
+  return t->change_marks;
+}
+
+static bool read_changes(index_store *s, int number, table_index *t) {
   connection *c = s->connection;
   error *e = s->arena->error;
   sqlite3_stmt *rows;
   connection_prepare_trusted(
-      c, arena_format(s->arena, "SELECT id FROM main." LOG_PREFIX "%s ORDER BY id", table), &rows,
-      e);
+      c,
+      arena_format(s->arena, "SELECT id, changes FROM main." LOG_PREFIX "%s ORDER BY id",
+                   INDEXED_TABLES[number].name),
+      &rows, e);
   /* With this much changed, the table itself is the quicker to read. */
-  int64_t most = t->row_count / 2 + CHUNK_ROWS;
-  while (!failed(e) && t->changed_count <= most && connection_step_trusted(c, rows, e)) {
-    int64_t *id = ARENA_PUSH(s->arena, t->changed, t->changed_count);
-    if (id) *id = sqlite3_column_int64(rows, 0);
+  int64_t most = t->row_count / 2 + CHUNK_ROWS, *counts = NULL;
+  for (int known = 0; !failed(e) && known <= most && connection_step_trusted(c, rows, e);) {
+    int64_t *id = ARENA_PUSH(s->arena, t->changed, t->changed_count),
+            *count = ARENA_PUSH(s->arena, counts, known);
+    if (id && count) *id = sqlite3_column_int64(rows, 0), *count = sqlite3_column_int64(rows, 1);
   }
   sqlite3_finalize(rows);
-  return !failed(e) && t->changed_count <= most;
+  return !failed(e) && t->changed_count <= most && (!counts || mark_changes(s, number, counts, t));
 }
 
 static bool store_chunks(index_store *s, int number, table_index *t) {
@@ -205,9 +246,8 @@ const table_index *store_table(index_store *s, const char *name) {
   if (number < 0 || !(s->state.complete >> number & 1)) return NULL;
   if (s->tables[number]) return s->tables[number];
   table_index *t = ARENA_NEW(s->arena, table_index);
-  return t && store_chunks(s, number, t) && read_changes(s, INDEXED_TABLES[number].name, t)
-             ? s->tables[number] = t
-             : NULL;
+  return t && store_chunks(s, number, t) && read_changes(s, number, t) ? s->tables[number] = t
+                                                                       : NULL;
 }
 
 /* The place in `changed` of the first id from `id` up. */
@@ -229,6 +269,11 @@ bool store_is_unchanged(const table_index *t, int i) {
          (i + 1 < t->chunk_count && t->changed[next] >= t->chunks[i + 1].first_id);
 }
 
+const vector *store_column(index_store *s, const chunk *c, text name, arena *a) {
+  const chunk_column *column = chunk_column_named(c, name);
+  return column && column->blob ? store_vector(s, c, column, false, a) : NULL;
+}
+
 const vector *store_ids(index_store *s, const chunk *c, bool is_cached, arena *a) {
   const chunk_column *column = chunk_column_named(c, TEXT("id"));
   const vector *ids = column ? store_vector(s, c, column, is_cached, a) : NULL;
@@ -238,7 +283,6 @@ const vector *store_ids(index_store *s, const chunk *c, bool is_cached, arena *a
 }
 
 void store_mask_changed(const table_index *t, const vector *ids, int rows, uint8_t *mask) {
-
   for (int i = store_changes_from(t, (int64_t)ids->lowest), row = 0;
        i < t->changed_count && t->changed[i] <= (int64_t)ids->highest; i++) {
     if (ids->is_sequence) row = (int)(t->changed[i] - (int64_t)ids->lowest);

@@ -6,7 +6,7 @@
 #include "catalog/schema.h"
 #include "index/vector.h"
 
-enum { INDEX_FORMAT = 1, INDEXED_TABLE_COUNT = 8 };
+enum { INDEX_FORMAT = 1, INDEXED_TABLE_COUNT = 8, CHANGES_PER_BATCH = 1024 };
 
 #define STATE_TABLE INDEX_PREFIX "state"
 #define CHUNK_TABLE INDEX_PREFIX "chunks"
@@ -64,8 +64,17 @@ typedef struct {
   int chunk_count;
   int64_t *changed; /* ascending */
   int changed_count;
+  /* For each CHANGES_PER_BATCH of those, a hash that another committed change to any would alter.
+   * NULL where that cannot be relied on. */
+  uint64_t *change_marks;
   int64_t row_count; /* in the chunks */
 } table_index;
+
+/* How many changed rows the batch that starts at `first` has. */
+static inline int store_batch_size(const table_index *t, int first) {
+  return t->changed_count - first < CHANGES_PER_BATCH ? t->changed_count - first
+                                                      : CHANGES_PER_BATCH;
+}
 
 typedef struct chunk_pool chunk_pool;
 
@@ -93,6 +102,10 @@ text store_bytes(index_store *s, const chunk_column *column);
 /* From the connection's cache, unless `is_cached` is false or it is full; then it lives in `a`. */
 const vector *store_vector(index_store *s, const chunk *c, const chunk_column *column,
                            bool is_cached, arena *a);
+/* Has the cache keep a copy of a vector that was read from the table, if there is room. */
+bool store_keep(index_store *s, uint64_t hash, const vector *v, int rows, arena *scratch);
+/* Uncached. NULL with no error if the chunk does not store it. */
+const vector *store_column(index_store *s, const chunk *c, text name, arena *a);
 const vector *store_ids(index_store *s, const chunk *c, bool is_cached, arena *a);
 /* Clears the rows of `mask` that are in `changed`, given the chunk's ids. */
 void store_mask_changed(const table_index *t, const vector *ids, int rows, uint8_t *mask);
@@ -102,7 +115,8 @@ bool store_may_show(connection *c, const char *table, const char *column, error 
 bool store_report_damage(error *e);
 void store_close(index_store *s);
 
-/* pool.c: decoded vectors, kept by the hash of their bytes, so that none can ever be stale. */
+/* pool.c: decoded vectors, kept by the hash of their bytes or by a change mark, so that none can
+ * ever be stale. */
 
 typedef struct {
   arena memory;

@@ -36,27 +36,41 @@ vector *vector_with_bounds(arena *a, vector_form form, const double *numbers, do
   return v;
 }
 
-vector *vector_of_numbers(arena *a, vector_form form, const double *numbers, int rows) {
-  /* Independent lanes, so that no comparison waits for the one before. */
-  enum { LANES = 4 };
-  double lowest[LANES] = {INFINITY, INFINITY, INFINITY, INFINITY},
-         highest[LANES] = {-INFINITY, -INFINITY, -INFINITY, -INFINITY};
+enum { LANES = 32 };
+
+/* Independent lanes, so that no comparison waits for the one before. Gives whether any is NULL. */
+KERNEL bool widen_bounds(const double *restrict numbers, int rows, double *restrict lowest,
+                         double *restrict highest) {
   int nulls = 0;
-  for (int i = 0; numbers && i < rows; i += LANES) {
+  for (int i = 0; i < rows; i++) nulls += numbers[i] != numbers[i];
+  for (int i = 0; i + LANES <= rows; i += LANES) {
+
+#pragma GCC unroll 1
     for (int k = 0; k < LANES; k++) {
-      double number = numbers[i + k < rows ? i + k : i];
-      lowest[k] = number < lowest[k] ? number : lowest[k];
-      highest[k] = number > highest[k] ? number : highest[k];
-      nulls += isnan(number) != 0;
+      lowest[k] = numbers[i + k] < lowest[k] ? numbers[i + k] : lowest[k];
+      highest[k] = numbers[i + k] > highest[k] ? numbers[i + k] : highest[k];
     }
   }
-  for (int k = 1; k < LANES; k++)
-    lowest[0] = fmin(lowest[0], lowest[k]), highest[0] = fmax(highest[0], highest[k]);
-  return vector_with_bounds(a, form, numbers, lowest[0], highest[0], nulls);
+  return nulls;
 }
 
-/* FORM_CODES if it is none of the numeric forms. */
-static vector_form as_number(value entry, double *number) {
+vector *vector_of_numbers(arena *a, vector_form form, const double *numbers, int rows) {
+  if (!numbers) return NULL;
+  double lowest[LANES], highest[LANES];
+  for (int k = 0, row = rows - rows % LANES; k < LANES; k++, row++) {
+    bool has_number = row < rows && !isnan(numbers[row]);
+    lowest[k] = has_number ? numbers[row] : INFINITY;
+    highest[k] = has_number ? numbers[row] : -INFINITY;
+  }
+  bool has_null = widen_bounds(numbers, rows, lowest, highest);
+  for (int k = 1; k < LANES; k++) {
+    lowest[0] = lowest[k] < lowest[0] ? lowest[k] : lowest[0];
+    highest[0] = highest[k] > highest[0] ? highest[k] : highest[0];
+  }
+  return vector_with_bounds(a, form, numbers, lowest[0], highest[0], has_null);
+}
+
+vector_form form_of_value(value entry, double *number) {
   int64_t micros;
   if (entry.type == VALUE_TEXT && timestamp_parse_stored(entry.bytes, &micros)) {
     *number = (double)micros;
@@ -76,7 +90,7 @@ const vector *vector_narrow(arena *a, const vector *v, int rows) {
   for (int i = 0; of_entry && i < v->entry_count; i++) {
     of_entry[i] = NAN;
     if (v->entries[i].type == VALUE_NULL) continue;
-    vector_form own = as_number(v->entries[i], &of_entry[i]);
+    vector_form own = form_of_value(v->entries[i], &of_entry[i]);
     if (own == FORM_CODES || (form != FORM_CODES && own != form)) return v;
     form = own;
   }

@@ -72,6 +72,8 @@ const vector *vector_narrow(arena *a, const vector *v, int rows);
 const vector *vector_to_codes(arena *a, const vector *v, const uint8_t *mask, int rows,
                               int64_t time_step);
 
+/* The numeric form that holds the value exactly, or else FORM_CODES. */
+vector_form form_of_value(value entry, double *number);
 /* Text is built in the arena. */
 value value_of_number(arena *a, vector_form form, double number);
 value vector_at(arena *a, const vector *v, int row);

@@ -3,181 +3,102 @@
 #include <math.h>
 
 #include "index/maintain.h"
-#include "index/store.h"
+#include "index/trace_runs.h"
 
 /* The spans of a trace lie close together, so few chunks are needed at once. A span in one that has
  * been let go is read from the table, as a changed one is. */
-enum { RESIDENT_CHUNKS = 4, MOST_SPANS = 1 << 28, TRACES_PER_SPAN = 8 };
+enum { RESIDENT_CHUNKS = 4, ID_COLUMNS = 1 << WALKED_SPAN_ID | 1 << WALKED_PARENT_ID };
 
-#define FROM_TABLE (UINT32_C(1) << 31)
+/* Reading this many spans from the table costs about as much as decoding a chunk's ids. */
+enum { FEW_UNLINKED_SPANS = 100 };
+
+static const struct {
+  const char *name;
+  vector_form form; /* integers stand for reals too */
+} COLUMNS[WALKED_COLUMN_COUNT] = {{"id", FORM_INTEGERS},
+                                  {"span_id", FORM_CODES},
+                                  {"parent_id", FORM_CODES},
+                                  {"start_time", FORM_TIMES},
+                                  {"end_time", FORM_TIMES},
+                                  {"name", FORM_CODES},
+                                  {"span_kind", FORM_CODES},
+                                  {"status_code", FORM_CODES},
+                                  {"llm_token_count_prompt", FORM_INTEGERS},
+                                  {"llm_token_count_completion", FORM_INTEGERS}};
 
 typedef struct {
+  stored_spans stored; /* first, so that a span leads back to its chunk */
   arena memory;
-  const vector *vectors[MOST_WALKED_COLUMNS];
-  const uint8_t *unstored[MOST_WALKED_COLUMNS];
-  int unstored_count;
-  uint8_t *has_watched;
-  unsigned times;
+  unsigned loaded;       /* a bit for each column */
+  uint8_t *lacking;      /* 1 for each row with a value, in those, that only the table has */
+  const vector *parents; /* PARENT_COLUMN */
+  int unlinked_spans;
   enum { CHUNK_UNREAD, CHUNK_RESIDENT, CHUNK_GONE } state;
   int64_t last_use;
 } walked_chunk;
 
 struct index_walk {
   error error;
-  arena memory, fetched;
+  arena memory, scratch;
+  arena spare; /* of the chunk last let go, whose pages are warm */
   index_store store;
   const table_index *spans;
-  const char *const *columns, *const *watched;
-  int column_count, resident_count;
+  walk_request request;
   walked_chunk *chunks;
-  int64_t lowest_trace, trace_count, trace;
-  /* By trace: where its spans end in `places`. A place is a chunk's number and a row in it, or,
-   * with FROM_TABLE, a position among the changed ids. */
-  uint32_t *ends, *places, next;
-  int64_t *changed_traces; /* INT64_MIN for a row that is gone */
-  sqlite3_stmt *fetch;
-  value cells[MOST_WALKED_COLUMNS];
+  int resident_count;
+  trace_runs runs;
+  int64_t next_trace; /* counted from the lowest */
+  buffer walked;
+  uint16_t place_of_row[CHUNK_ROWS]; /* in the trace being linked; left over for other rows */
 };
 
-static const vector *read_column(index_walk *w, const chunk *c, const char *name, arena *a) {
-  const chunk_column *column = chunk_column_named(c, text_of(name));
-  return column && column->blob ? store_vector(&w->store, c, column, false, a) : NULL;
+const char *walked_column_name(walked_column column) {
+  return COLUMNS[column].name;
 }
 
-static bool read_changed_traces(index_walk *w) {
+static bool may_show_columns(index_walk *w) {
   connection *c = w->store.connection;
-  sqlite3_stmt *row;
-  w->changed_traces = ARENA_ARRAY(&w->memory, int64_t, w->spans->changed_count);
-  connection_prepare(c, "SELECT trace_rowid FROM main.spans WHERE id = ?", &row, &w->error);
-  bool are_integers = true;
-  for (int i = 0; i < w->spans->changed_count && !failed(&w->error); i++, sqlite3_reset(row)) {
-    sqlite3_bind_int64(row, 1, w->spans->changed[i]);
-    bool exists = connection_step(c, row, &w->error);
-    are_integers &= !exists || (sqlite3_column_type(row, 0) == SQLITE_INTEGER &&
-                                fabs(sqlite3_column_double(row, 0)) < EXACT_LIMIT);
-    w->changed_traces[i] = exists ? sqlite3_column_int64(row, 0) : INT64_MIN;
-  }
-  sqlite3_finalize(row);
-  return are_integers && !failed(&w->error);
-}
-
-typedef enum { PASS_BOUNDS, PASS_COUNT, PASS_PLACE } pass;
-
-static inline void note_span(index_walk *w, pass which, int64_t trace, uint32_t place,
-                             int64_t *highest) {
-  if (which == PASS_BOUNDS && trace < w->lowest_trace) w->lowest_trace = trace;
-  if (which == PASS_BOUNDS && trace > *highest) *highest = trace;
-  if (which == PASS_COUNT) w->ends[trace - w->lowest_trace + 1]++;
-  if (which == PASS_PLACE) w->places[w->ends[trace - w->lowest_trace]++] = place;
-}
-
-/* Meets every span in row id order, merging the changed ones in. */
-static inline bool pass_over(index_walk *w, pass which, arena *scratch, int64_t *highest) {
-  const table_index *t = w->spans;
-  int changed = 0;
-  for (int i = 0; i < t->chunk_count && connection_tick(w->store.connection, &w->error);
-       i++, arena_reset(scratch)) {
-    const chunk *c = &t->chunks[i];
-    const vector *traces =
-        c->rows ? vector_narrow(scratch, read_column(w, c, "trace_rowid", scratch), c->rows) : NULL;
-    const vector *ids =
-        traces && changed < t->changed_count ? store_ids(&w->store, c, false, scratch) : NULL;
-    if (failed(&w->error) || (c->rows && (!traces || traces->form != FORM_INTEGERS ||
-                                          traces->has_null || traces->unstored)))
+  for (int i = 0; i < WALKED_COLUMN_COUNT; i++)
+    if (w->request.columns & 1 << i && !store_may_show(c, "spans", COLUMNS[i].name, &w->error))
       return false;
-    for (int row = 0; row < c->rows; row++) {
-      bool has_changed = false;
-      for (; ids && changed < t->changed_count && (double)t->changed[changed] <= ids->numbers[row];
-           changed++) {
-        has_changed = (double)t->changed[changed] == ids->numbers[row];
-        if (w->changed_traces[changed] != INT64_MIN)
-          note_span(w, which, w->changed_traces[changed], FROM_TABLE | (uint32_t)changed, highest);
-      }
-      if (!has_changed)
-        note_span(w, which, (int64_t)traces->numbers[row], (uint32_t)(i * CHUNK_ROWS + row),
-                  highest);
-    }
-  }
-  for (; changed < t->changed_count; changed++)
-    if (w->changed_traces[changed] != INT64_MIN)
-      note_span(w, which, w->changed_traces[changed], FROM_TABLE | (uint32_t)changed, highest);
-  return !failed(&w->error);
+  return store_may_show(c, "spans", "trace_rowid", &w->error) &&
+         (!w->request.watched || store_may_show(c, "spans", "attributes", &w->error));
 }
 
-/* A counting sort of the spans by trace. */
-static bool sort_spans(index_walk *w, arena *scratch) {
-  int64_t highest = INT64_MIN, spans = w->spans->row_count + w->spans->changed_count;
-  w->lowest_trace = INT64_MAX;
-  if (w->spans->chunk_count > MOST_SPANS / CHUNK_ROWS || !read_changed_traces(w) ||
-      !pass_over(w, PASS_BOUNDS, scratch, &highest) || highest == INT64_MIN)
-    return false;
-  w->trace_count = highest - w->lowest_trace + 1;
-  if (w->trace_count > (spans + CHUNK_ROWS) * TRACES_PER_SPAN) return false;
-  w->ends = ARENA_ARRAY(&w->memory, uint32_t, w->trace_count + 1);
-  w->places = arena_take(&w->memory, (size_t)spans * sizeof *w->places);
-  if (!w->ends || !w->places || !pass_over(w, PASS_COUNT, scratch, &highest)) return false;
-  for (int64_t i = 0; i < w->trace_count; i++) w->ends[i + 1] += w->ends[i];
-  return pass_over(w, PASS_PLACE, scratch, &highest);
-}
-
-static bool prepare(index_walk *w) {
-  connection *c = w->store.connection;
-  buffer sql = {0};
-  bool is_shown = store_may_show(c, "spans", "trace_rowid", &w->error);
-  for (int i = 0; is_shown && i < w->column_count; i++) {
-    is_shown = store_may_show(c, "spans", w->columns[i], &w->error);
-    buffer_format(&sql, "%s%s", i ? ", " : "SELECT ", w->columns[i]);
-  }
-  buffer_string(&sql, " FROM main.spans WHERE id = ?");
-  if (is_shown) connection_prepare(c, buffer_terminate(&sql), &w->fetch, &w->error);
-  buffer_free(&sql);
-  return w->fetch && schema_refresh(c, &w->error) && store_open(&w->store) &&
-         (w->spans = store_table(&w->store, "spans")) &&
-         (w->chunks = ARENA_ARRAY(&w->memory, walked_chunk, w->spans->chunk_count));
-}
-
-index_walk *index_walk_open(connection *c, const char *const *columns, int column_count,
-                            const char *const *watched, error *e) {
+index_walk *index_walk_open(connection *c, walk_request request, error *e) {
   /* A write by the caller's own statement could change the index under the walk. */
   if (sqlite3_txn_state(c->db, "main") != SQLITE_TXN_READ || !index_may_exist(c)) return NULL;
   index_walk *w = sqlite3_malloc(sizeof *w);
   if (!w) return error_no_memory(e), NULL;
-  *w = (index_walk){.memory.error = &w->error,
-                    .fetched.error = &w->error,
-                    .store = {.connection = c, .arena = &w->memory},
-                    .watched = watched,
-                    .column_count = column_count};
-  const char **names = ARENA_ARRAY(&w->memory, const char *, column_count);
-  w->columns = names ? memcpy(names, columns, (size_t)column_count * sizeof *names) : NULL;
-  arena scratch = {.error = &w->error};
-  bool is_ready = names && prepare(w) && sort_spans(w, &scratch);
-  arena_free(&scratch);
+  memset(w, 0, sizeof *w);
+  w->memory.error = w->scratch.error = w->spare.error = &w->error;
+  w->store = (index_store){.connection = c, .arena = &w->memory};
+  w->request = request;
+  bool is_ready = may_show_columns(w) && schema_refresh(c, &w->error) && store_open(&w->store) &&
+                  (w->spans = store_table(&w->store, "spans")) &&
+                  (w->chunks = ARENA_ARRAY(&w->memory, walked_chunk, w->spans->chunk_count)) &&
+                  trace_runs_find(&w->store, w->spans, &w->runs);
   c->index_used |= is_ready;
   if (is_ready) return w;
-  if (w->error.rc == SQLITE_NOMEM || w->error.rc == SQLITE_INTERRUPT)
-    error_set(e, w->error.rc, "%s", w->error.message);
+  if (error_ends_statement(&w->error)) error_copy(e, &w->error);
   index_walk_close(w);
   return NULL;
 }
 
-bool index_walk_peek(index_walk *w, int64_t *trace) {
-  while (w->trace < w->trace_count && w->ends[w->trace] == w->next) w->trace++;
-  *trace = w->lowest_trace + w->trace;
-  return w->trace < w->trace_count;
-}
-
 void index_walk_skip_through(index_walk *w, int64_t trace) {
-  for (; w->trace < w->trace_count && w->lowest_trace + w->trace <= trace; w->trace++)
-    w->next = w->ends[w->trace];
+  if (trace >= w->runs.lowest_trace)
+    w->next_trace = (uint64_t)trace - (uint64_t)w->runs.lowest_trace < (uint64_t)w->runs.trace_count
+                        ? trace - w->runs.lowest_trace + 1
+                        : w->runs.trace_count;
 }
 
 static uint8_t *find_watched(index_walk *w, const chunk *c, arena *a) {
   uint8_t *found = ARENA_ARRAY(a, uint8_t, c->rows);
-  for (const char *const *path = w->watched; found && *path; path++) {
-    const chunk_column *column =
-        chunk_column_named(c, text_of(arena_format(a, "attributes%s", *path)));
-    if (!column) column = chunk_column_named(c, TEXT("attributes" OTHER_PATHS));
-    const vector *v = column && column->blob ? store_vector(&w->store, c, column, false, a) : NULL;
+  for (const char *const *path = w->request.watched; found && *path; path++) {
+    text name = text_of(arena_format(&w->scratch, "attributes%s", *path));
+    const vector *v = store_column(
+        &w->store, c, chunk_column_named(c, name) ? name : TEXT("attributes" OTHER_PATHS),
+        &w->scratch);
     if (!v || v->form == FORM_WORDS) return NULL;
     for (int row = 0; row < c->rows; row++)
       found[row] |= (v->unstored && v->unstored[row]) ||
@@ -187,106 +108,167 @@ static uint8_t *find_watched(index_walk *w, const chunk *c, arena *a) {
   return found;
 }
 
-static int stored_count(const index_walk *w) {
-  return w->column_count - (w->watched != NULL);
+static bool has_form(value entry, vector_form form) {
+  double number;
+  if (entry.type == VALUE_NULL) return true;
+  return form == FORM_CODES ? entry.type == VALUE_TEXT : form_of_value(entry, &number) == form;
 }
 
-static void load_chunk(index_walk *w, int number) {
+/* Leaves the rows with an odd value to the table, and makes that value NULL here. */
+static const vector *drop_odd_entries(walked_chunk *held, const vector *v, vector_form form,
+                                      int rows) {
+  int first_odd = 0;
+  while (first_odd < v->entry_count && has_form(v->entries[first_odd], form)) first_odd++;
+  if (first_odd == v->entry_count) return v;
+  value *entries = ARENA_ARRAY(&held->memory, value, v->entry_count);
+  for (int i = 0; entries && i < v->entry_count; i++)
+    if (has_form(v->entries[i], form)) entries[i] = v->entries[i];
+  for (int row = 0; entries && row < rows; row++)
+    held->lacking[row] |= entries[v->codes[row]].type != v->entries[v->codes[row]].type;
+  return vector_of_codes(&held->memory, v->codes, entries, v->entry_count);
+}
+
+static void load_column(index_walk *w, walked_chunk *held, const chunk *c, walked_column column) {
+  vector_form form = COLUMNS[column].form;
+  const vector *v = store_column(&w->store, c, text_of(COLUMNS[column].name), &held->memory);
+  const uint8_t *restrict unstored = v ? v->unstored : NULL;
+  uint8_t *restrict lacking = held->lacking;
+  for (int row = 0, rows = unstored ? c->rows : 0; row < rows; row++) lacking[row] |= unstored[row];
+  if (v && v->form == FORM_CODES) v = drop_odd_entries(held, v, form, c->rows);
+  if (form != FORM_CODES) v = vector_narrow(&held->memory, v, c->rows);
+  bool fits = v && (v->form == form || (form == FORM_INTEGERS && v->form == FORM_REALS) ||
+                    (form == FORM_TIMES && is_numeric(v) && v->lowest > v->highest));
+  if (!fits) memset(held->lacking, 1, (size_t)c->rows);
+  held->stored.columns[column] = v;
+}
+
+/* The table has whatever the index lacks, or has lost to damage. */
+static bool load_columns(index_walk *w, int number, unsigned columns) {
   walked_chunk *held = &w->chunks[number];
-  held->memory.error = &w->error;
-  const chunk *c = &w->spans->chunks[number];
-  bool is_whole = !w->watched || (held->has_watched = find_watched(w, c, &held->memory));
-  for (int i = 0; is_whole && i < stored_count(w); i++) {
-    const vector *v = held->vectors[i] = read_column(w, c, w->columns[i], &held->memory);
-    if (v && v->unstored) held->unstored[held->unstored_count++] = v->unstored;
-    if (v && v->form == FORM_TIMES) held->times |= 1u << i;
-    is_whole = v && v->form != FORM_WORDS;
-  }
-  held->state = is_whole ? CHUNK_RESIDENT : CHUNK_GONE;
-  w->resident_count += is_whole;
-  if (!is_whole) arena_free(&held->memory);
-  /* The table has whatever the index lacks, or has lost to damage. */
+  for (unsigned missing = columns & ~held->loaded; missing; missing &= missing - 1)
+    load_column(w, held, &w->spans->chunks[number], (walked_column)__builtin_ctz(missing));
+  held->loaded |= columns;
   if (w->error.rc == SQLITE_CORRUPT) error_clear(&w->error);
+  return !failed(&w->error);
 }
 
-static bool take_stored(index_walk *w, const walked_chunk *held, int row) {
-  for (int i = 0; i < held->unstored_count; i++)
-    if (held->unstored[i][row]) return false;
-  if (w->watched)
-    w->cells[w->column_count - 1] =
-        held->has_watched[row] ? (value){VALUE_BLOB, {.bytes = TEXT("")}} : NULL_VALUE;
-  for (int i = 0, count = stored_count(w); i < count; i++) {
-    const vector *v = held->vectors[i];
-    if (v->form == FORM_CODES)
-      w->cells[i] = v->entries[v->codes[row]];
-    else
-      w->cells[i] = isnan(v->numbers[row])  ? NULL_VALUE
-                    : v->form == FORM_REALS ? real_value(v->numbers[row])
-                                            : integer_value((int64_t)v->numbers[row]);
-  }
-  return true;
+static bool load_chunk(index_walk *w, int number) {
+  walked_chunk *held = &w->chunks[number];
+  const chunk *c = &w->spans->chunks[number];
+  held->memory = w->spare;
+  w->spare = (arena){.error = &w->error};
+  held->state = CHUNK_GONE;
+  if (!(held->stored.columns[WALKED_ID] = store_ids(&w->store, c, false, &held->memory)) ||
+      !(held->lacking = ARENA_ARRAY(&held->memory, uint8_t, c->rows)))
+    return false;
+  held->state = CHUNK_RESIDENT;
+  w->resident_count++;
+  held->loaded = 1 << WALKED_ID;
+  if (w->request.watched && !(held->stored.has_watched = find_watched(w, c, &held->memory)))
+    memset(held->lacking, 1, (size_t)c->rows);
+  if (w->request.may_link)
+    held->parents = vector_narrow(
+        &held->memory, store_column(&w->store, c, TEXT(PARENT_COLUMN), &held->memory), c->rows);
+  return load_columns(w, number, w->request.columns & ~ID_COLUMNS);
 }
 
-static bool take_from_table(index_walk *w, uint32_t place) {
-  const vector *ids =
-      place & FROM_TABLE
-          ? NULL
-          : store_ids(&w->store, &w->spans->chunks[place / CHUNK_ROWS], true, &w->fetched);
-  if (failed(&w->error)) return false;
-  sqlite3_bind_int64(w->fetch, 1,
-                     ids ? (int64_t)ids->numbers[place % CHUNK_ROWS]
-                         : w->spans->changed[place & ~FROM_TABLE]);
-  bool exists = connection_step(w->store.connection, w->fetch, &w->error);
-  for (int i = 0; exists && i < w->column_count; i++) {
-    value *cell = &w->cells[i];
-    if (!value_of_column(w->fetch, i, cell)) error_no_memory(&w->error);
-    if (!failed(&w->error) && cell->type >= VALUE_TEXT)
-      cell->bytes.at = arena_copy(&w->fetched, cell->bytes);
-  }
-  sqlite3_reset(w->fetch);
-  return exists;
-}
-
-bool index_walk_take(index_walk *w, const value **cells, unsigned *times, error *e) {
-  uint32_t place = w->places[w->next++];
-  walked_chunk *held = place & FROM_TABLE ? NULL : &w->chunks[place / CHUNK_ROWS];
-  if (held && held->state == CHUNK_UNREAD) load_chunk(w, (int)(place / CHUNK_ROWS));
-  if (held) held->last_use = w->trace;
-  bool is_stored =
-      held && held->state == CHUNK_RESIDENT && take_stored(w, held, (int)(place % CHUNK_ROWS));
-  *times = is_stored ? held->times : 0;
-  *cells = is_stored || take_from_table(w, place) ? w->cells : NULL;
-  return !failed(&w->error) || error_set(e, w->error.rc, "%s", w->error.message);
-}
-
-value index_walk_complete(index_walk *w, error *e) {
-  value *last = &w->cells[w->column_count - 1];
-  if (last->type == VALUE_BLOB && !last->bytes.size && !take_from_table(w, w->places[w->next - 1]))
-    *last = NULL_VALUE;
-  return failed(&w->error) ? (error_set(e, w->error.rc, "%s", w->error.message), NULL_VALUE)
-                           : *last;
-}
-
-void index_walk_rest(index_walk *w) {
-  arena_reset(&w->fetched);
-  while (w->resident_count > RESIDENT_CHUNKS) {
+static void let_idle_chunks_go(index_walk *w) {
+  for (; w->resident_count > RESIDENT_CHUNKS; w->resident_count--) {
     walked_chunk *idlest = NULL;
     for (walked_chunk *held = w->chunks; held < w->chunks + w->spans->chunk_count; held++)
       if (held->state == CHUNK_RESIDENT && (!idlest || held->last_use < idlest->last_use))
         idlest = held;
     if (!idlest) break;
-    arena_free(&idlest->memory);
-    idlest->state = CHUNK_GONE;
-    w->resident_count--;
+    arena_free(&w->spare);
+    w->spare = idlest->memory;
+    arena_reset(&w->spare);
+    *idlest = (walked_chunk){.state = CHUNK_GONE};
   }
+}
+
+static bool add_run(index_walk *w, const span_run *run, walked_span *spans) {
+  if (run->place & CHANGED_PLACE) {
+    *spans = (walked_span){.id = w->spans->changed[run->place & ~CHANGED_PLACE]};
+    return true;
+  }
+  int number = (int)(run->place / CHUNK_ROWS);
+  walked_chunk *held = &w->chunks[number];
+  if (held->state == CHUNK_UNREAD && !load_chunk(w, number)) return false;
+  held->last_use = w->next_trace;
+  const stored_spans *stored = held->state == CHUNK_RESIDENT ? &held->stored : NULL;
+  const vector *ids = stored ? stored->columns[WALKED_ID]
+                             : store_ids(&w->store, &w->spans->chunks[number], true, &w->scratch);
+  for (uint32_t i = 0, row = run->place % CHUNK_ROWS; ids && i < run->count; i++, row++)
+    spans[i] = (walked_span){(int64_t)ids->numbers[row], stored, row, NO_PARENT};
+  return ids;
+}
+
+/* True if the trace lies in one chunk that knows all its parents. That saves reading the ids. */
+static bool link_parents(index_walk *w, walked_span *spans, uint32_t count) {
+  const walked_chunk *held = (const walked_chunk *)spans[0].stored;
+  const vector *parents = held ? held->parents : NULL;
+  if (!parents || parents->form != FORM_INTEGERS) return false;
+  for (uint32_t i = 0; i < count; i++) {
+    if (spans[i].stored != &held->stored) return false;
+    w->place_of_row[spans[i].row] = (uint16_t)i;
+  }
+  for (walked_span *span = spans; span < spans + count; span++) {
+    double row = span->row - parents->numbers[span->row];
+    if (isnan(row) && !(parents->unstored && parents->unstored[span->row])) continue;
+    if (!(row >= 0 && row < CHUNK_ROWS)) return false;
+    span->parent = w->place_of_row[(int)row];
+    if (span->parent >= count || spans[span->parent].row != (uint32_t)row) return false;
+  }
+  return true;
+}
+
+static bool read_trace(index_walk *w, uint32_t first_run, walked_trace *t) {
+  t->count = 0;
+  for (const span_run *run = trace_run(&w->runs, first_run); run;
+       t->count += run->count, run = trace_run(&w->runs, run->next)) {
+    w->walked.size = t->count * sizeof *t->spans;
+    if (!buffer_reserve(&w->walked, run->count * sizeof *t->spans))
+      return error_no_memory(&w->error);
+    t->spans = (walked_span *)(void *)w->walked.at;
+    if (!add_run(w, run, t->spans + t->count)) return false;
+  }
+  t->is_linked = link_parents(w, t->spans, t->count);
+  for (walked_span *span = t->spans; span < t->spans + t->count; span++) {
+    walked_chunk *held = (walked_chunk *)span->stored;
+    if (!held) continue;
+    bool lacks_ids = !t->is_linked && ID_COLUMNS & ~held->loaded;
+    if (lacks_ids && (!w->request.may_link || ++held->unlinked_spans > FEW_UNLINKED_SPANS)) {
+      if (!load_columns(w, (int)(held - w->chunks), ID_COLUMNS)) return false;
+      lacks_ids = false;
+    }
+    if (lacks_ids || held->lacking[span->row]) span->stored = NULL;
+  }
+  return true;
+}
+
+bool index_walk_next(index_walk *w, walked_trace *result, error *e) {
+  arena_reset(&w->scratch);
+  let_idle_chunks_go(w);
+  while (w->next_trace < w->runs.trace_count && w->runs.first_runs[w->next_trace] == NO_RUN)
+    w->next_trace++;
+  if (w->next_trace == w->runs.trace_count) return false;
+  result->trace = w->runs.lowest_trace + w->next_trace;
+  if (read_trace(w, w->runs.first_runs[w->next_trace++], result)) return true;
+  if (w->error.rc != SQLITE_CORRUPT) return error_copy(e, &w->error);
+  /* The chunk has lost its very row ids. */
+  error_clear(&w->error);
+  result->count = 0;
+  return true;
 }
 
 void index_walk_close(index_walk *w) {
   if (!w) return;
   for (int i = 0; w->chunks && i < w->spans->chunk_count; i++) arena_free(&w->chunks[i].memory);
-  sqlite3_finalize(w->fetch);
   store_close(&w->store);
-  arena_free(&w->fetched);
+  buffer_free(&w->runs.runs);
+  buffer_free(&w->walked);
+  arena_free(&w->spare);
+  arena_free(&w->scratch);
   arena_free(&w->memory);
   sqlite3_free(w);
 }

@@ -3,7 +3,7 @@
 #include "base/intern.h"
 #include "tree/measures.h"
 
-enum { SPANS_PER_TICK = 4096, USUAL_ID_SIZE = 16 };
+enum { SPANS_PER_TICK = 4096, USUAL_ID_SIZE = 16, FEW_SIBLINGS = 16 };
 
 /* An id of the usual size is hashed and compared as two words, with no call. */
 static inline uint32_t hash_id(text id) {
@@ -31,23 +31,39 @@ static void find_parents(forest *f, uint32_t *slots) {
   size_t slot_count = 4;
   while (slot_count < 4 * (size_t)f->count) slot_count *= 2;
   memset(slots, 0xFF, slot_count * sizeof *slots);
-  for (uint32_t i = f->count; i--;) *slot_of(f, slots, slot_count - 1, f->nodes[i].span_id) = i;
-  for (span_node *node = f->nodes; node < f->nodes + f->count; node++) {
+  for (uint32_t i = 0; i < f->count; i++)
+    *slot_of(f, slots, slot_count - 1, f->nodes[i].span_id) = i;
+  for (span_node *node = f->nodes; node < f->nodes + f->count; node++)
     node->named_parent =
         node->parent_id.at ? *slot_of(f, slots, slot_count - 1, node->parent_id) : NO_NODE;
-    node->parent = node->named_parent == NO_NODE ? f->count : node->named_parent;
-  }
 }
 
-static void list_children(forest *f, const sort_item *by_start) {
+/* Puts each span among its siblings by start time, going back through `listed`, or else through the
+ * row ids. False, with the lists unfinished, if one has to pass more than a few. */
+static inline bool list_children(forest *f, const sort_item *listed) {
   for (span_node *node = f->nodes; node <= f->nodes + f->count; node++)
     node->first_child = NO_NODE, node->child_count = 0;
   for (uint32_t i = f->count; i--;) {
-    span_node *node = &f->nodes[by_start[i].node], *parent = &f->nodes[node->parent];
-    node->next_sibling = parent->first_child;
-    parent->first_child = by_start[i].node;
+    uint32_t child = listed ? listed[i].node : i;
+    span_node *node = &f->nodes[child], *parent = &f->nodes[node->parent];
+    uint32_t *link = &parent->first_child;
+    for (int passed = 0; *link != NO_NODE && f->nodes[*link].start < node->start; passed++) {
+      if (passed == FEW_SIBLINGS) return false;
+      link = &f->nodes[*link].next_sibling;
+    }
+    node->next_sibling = *link;
+    *link = child;
     parent->child_count++;
   }
+  return true;
+}
+
+/* Spans mostly arrive as they end, so siblings are nearly in order already. */
+static void order_children(forest *f, unsigned needs, sort_item *by_start) {
+  if (!(needs & NEED_CRITICAL_PATH) && list_children(f, NULL)) return;
+  for (uint32_t i = 0; i < f->count; i++) by_start[i] = (sort_item){f->nodes[i].start, i};
+  sort_items(by_start, f->count);
+  list_children(f, by_start);
 }
 
 /* Gives how many spans it reached: those in or below a cycle are not. */
@@ -101,24 +117,27 @@ static bool tick(forest_builder *builder, const forest *f, connection *c, error 
 bool forest_finish(forest_builder *builder, connection *c, arena *a, unsigned needs,
                    const int64_t *cut_at, forest *f) {
   f->count = (uint32_t)(builder->nodes.size / sizeof(span_node));
-  bool has_room = forest_add(builder) &&
-                  buffer_reserve(&builder->scratch, 2 * (f->count + (size_t)1) * sizeof(sort_item));
-  builder->nodes.size = 0;
+  span_node *of_trace = forest_add(builder);
+  bool has_room =
+      of_trace && buffer_reserve(&builder->scratch, 2 * (f->count + (size_t)1) * sizeof(sort_item));
+  bool is_linked = builder->is_linked;
+  builder->nodes.size = 0, builder->is_linked = false;
   f->nodes = (span_node *)(void *)builder->nodes.at;
   f->order = has_room ? arena_take(a, f->count * sizeof *f->order) : NULL;
   if (!f->order) return error_no_memory(a->error);
+  *of_trace = (span_node){0};
 
   void *scratch = builder->scratch.at;
-  find_parents(f, scratch);
+  if (!is_linked) find_parents(f, scratch);
+  for (span_node *node = f->nodes; node < of_trace; node++)
+    node->parent = node->named_parent == NO_NODE ? f->count : node->named_parent;
   sort_item *by_start = scratch;
-  for (uint32_t i = 0; i < f->count; i++) by_start[i] = (sort_item){f->nodes[i].start, i};
-  if (needs & NEED_START) sort_items(by_start, f->count);
+  order_children(f, needs, by_start);
   if (!tick(builder, f, c, a->error)) return false;
 
-  list_children(f, by_start);
-  if (walk_depth_first(f) < f->count) {
+  if ((f->has_cycle = walk_depth_first(f) < f->count)) {
     cut_cycles(f, cut_at);
-    list_children(f, by_start);
+    order_children(f, needs, by_start);
     walk_depth_first(f);
   }
   measure_totals(f, needs);
@@ -132,6 +151,7 @@ bool forest_finish(forest_builder *builder, connection *c, arena *a, unsigned ne
 void forest_builder_free(forest_builder *builder) {
   buffer_free(&builder->nodes);
   buffer_free(&builder->scratch);
+  builder->is_linked = false;
 }
 
 uint32_t search_row_ids(const void *items, size_t stride, uint32_t count, int64_t id) {

@@ -21,6 +21,7 @@ enum {
   NEED_SELF_TIME = 1 << 10,
   NEED_CRITICAL_PATH = 1 << 11,
   NEED_REPEATS = 1 << 12,
+  NEED_IDS = 1 << 13, /* span_id and parent_id, for their own sake */
   NEED_TIMES = NEED_START | NEED_END,
 };
 
@@ -61,19 +62,24 @@ typedef struct {
   span_node *nodes; /* by row id; nodes[count] stands for the trace, and holds its totals */
   uint32_t *order;  /* depth first */
   uint32_t count;
+  bool has_cycle;
 } forest;
 
 /* Memory that is used again for trace after trace. Starts zeroed. */
 typedef struct {
   buffer nodes, scratch;
+  bool is_linked;       /* the source has set each named_parent, and so need not give ids */
   size_t untimed_spans; /* built since the last connection_tick() */
 } forest_builder;
 
-/* A zeroed node; NULL without memory. Add the spans of a trace in row id order. */
+/* A node whose fields for the source are not yet set; NULL without memory. Add the spans of a trace
+ * in row id order. */
 static inline span_node *forest_add(forest_builder *builder) {
   if (!buffer_reserve(&builder->nodes, sizeof(span_node))) return NULL;
-  builder->nodes.size += sizeof(span_node);
-  return memset(builder->nodes.at + builder->nodes.size - sizeof(span_node), 0, sizeof(span_node));
+  span_node *node = (span_node *)(void *)(builder->nodes.at + builder->nodes.size);
+  builder->nodes.size += sizeof *node;
+  memset(&node->self_time, 0, sizeof *node - offsetof(span_node, self_time));
+  return node;
 }
 
 /* Makes a forest of the spans added; its nodes last until the next forest_add(). A cycle is cut

@@ -24,10 +24,3 @@ int tree_choice(sqlite3_value *argument, const char *what, const char *words, er
   error_hint(e, "write one of: %s", words);
   return -1;
 }
-
-void tree_result_count(double count, sqlite3_context *context) {
-  if (count > -0x1p63 && count < 0x1p63)
-    sqlite3_result_int64(context, (int64_t)count);
-  else
-    sqlite3_result_double(context, count);
-}

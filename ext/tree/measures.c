@@ -26,7 +26,7 @@ static void lift_cost(span_node *parent, const span_node *child) {
 void measure_totals(forest *f, unsigned needs) {
   double *of_trace = f->nodes[f->count].amounts;
   of_trace[AMOUNT_COST] = of_trace[AMOUNT_SUM] = NAN;
-  bool has_cycle = false;
+
   for (uint32_t at = f->count; at--;) {
     const span_node *child = forest_at(f, at);
     span_node *parent = &f->nodes[child->parent];
@@ -37,10 +37,9 @@ void measure_totals(forest *f, unsigned needs) {
     if (needs & NEED_SUM)
       parent->amounts[AMOUNT_SUM] =
           add_known(parent->amounts[AMOUNT_SUM], child->amounts[AMOUNT_SUM]);
-    has_cycle |= child->in_cycle;
   }
   /* Each span of a cycle is below all the others, so they share one total. */
-  for (uint32_t at = 0; has_cycle && at < f->count; at++) {
+  for (uint32_t at = 0; f->has_cycle && at < f->count; at++) {
     span_node *node = &f->nodes[f->order[at]];
     if (node->in_cycle && node->depth)
       memcpy(node->amounts, f->nodes[node->parent].amounts, sizeof node->amounts);

@@ -20,6 +20,22 @@ bool source_can_read(connection *c, const char *table, const char *column, error
   return checked(c, can_read(c, table, column), e);
 }
 
+static unsigned columns_for(unsigned needs, bool has_token_columns) {
+  static const unsigned NEEDED_BY[WALKED_COLUMN_COUNT] = {
+      [WALKED_START] = NEED_START,
+      [WALKED_END] = NEED_END,
+      [WALKED_NAME] = NEED_NAME,
+      [WALKED_KIND] = NEED_KIND,
+      [WALKED_STATUS] = NEED_STATUS,
+      [WALKED_PROMPT] = NEED_PROMPT | NEED_SPENT,
+      [WALKED_COMPLETION] = NEED_COMPLETION | NEED_SPENT};
+  if (!has_token_columns) needs &= ~(unsigned)NEED_TOKENS;
+  unsigned columns = 0;
+  for (int i = 0; i < WALKED_COLUMN_COUNT; i++)
+    if (!NEEDED_BY[i] || needs & NEEDED_BY[i]) columns |= 1u << i;
+  return columns;
+}
+
 /* Older files lack the token columns and the cost table. */
 static bool plan(trace_source *s, error *e) {
   connection *c = s->connection;
@@ -35,6 +51,7 @@ static bool plan(trace_source *s, error *e) {
   s->reads_attributes =
       ((s->needs & NEED_TOKENS) && !s->has_token_columns) ||
       ((s->needs & (NEED_SPENT | NEED_COST)) && source_can_read(c, "spans", "attributes", e));
+  s->columns = columns_for(s->needs, s->has_token_columns);
   return s->is_planned = !failed(e);
 }
 
@@ -60,36 +77,24 @@ unsigned source_allowed_needs(connection *c) {
   return allowed;
 }
 
-static bool reads_column(const trace_source *s, unsigned token_need) {
-  return s->has_token_columns && (s->needs & (token_need | NEED_SPENT));
+static bool reads(const trace_source *s, walked_column column) {
+  return s->columns >> column & 1;
 }
 
-/* The stored columns, in the order that read_span() takes them. */
-static int list_columns(const trace_source *s, const char *names[MOST_WALKED_COLUMNS]) {
-  int count = 0;
-  names[count++] = "id", names[count++] = "span_id", names[count++] = "parent_id";
-  if (s->needs & NEED_START) names[count++] = "start_time";
-  if (s->needs & NEED_END) names[count++] = "end_time";
-  if (s->needs & NEED_NAME) names[count++] = "name";
-  if (s->needs & NEED_KIND) names[count++] = "span_kind";
-  if (s->needs & NEED_STATUS) names[count++] = "status_code";
-  if (reads_column(s, NEED_PROMPT)) names[count++] = "llm_token_count_prompt";
-  if (reads_column(s, NEED_COMPLETION)) names[count++] = "llm_token_count_completion";
-  return count;
-}
-
+/* The cells are in the order that read_row() takes them. */
 static void write_span_query(buffer *sql, const trace_source *s, source_query query) {
-  const char *names[MOST_WALKED_COLUMNS];
-  for (int i = 0, count = list_columns(s, names); i < count; i++) {
-    buffer_string(sql, i ? ", " : "SELECT ");
-    buffer_string(sql, names[i]);
+  for (walked_column column = 0; column < WALKED_COLUMN_COUNT; column++) {
+    if (!reads(s, column)) continue;
+    buffer_string(sql, column ? ", " : "SELECT ");
+    buffer_string(sql, walked_column_name(column));
   }
   if (s->has_costs)
     buffer_string(
         sql, ", (SELECT sum(c.total_cost) FROM main.span_costs c WHERE c.span_rowid = spans.id)");
   if (s->needs & NEED_SUM) buffer_format(sql, ", %s", s->sum_sql);
   if (s->reads_attributes) buffer_string(sql, ", attributes");
-  buffer_string(sql, query == QUERY_ONE_TRACE
+  buffer_string(sql, query == QUERY_ONE_SPAN ? " FROM main.spans AS spans WHERE id = ?1"
+                     : query == QUERY_ONE_TRACE
                          ? " FROM main.spans AS spans WHERE trace_rowid = ?1 ORDER BY id"
                          : ", trace_rowid FROM main.spans AS spans ORDER BY trace_rowid, id");
 }
@@ -146,68 +151,50 @@ const span_node *place_in(const forest *f, place at) {
   return i == NO_NODE ? NULL : &f->nodes[i];
 }
 
-/* Takes the cells of a row from left to right: a statement's, or the column index's. */
+/* Takes the cells of a row from left to right. */
 typedef struct {
   sqlite3_stmt *row;
   int column;
   arena *memory;
-  const value *indexed;
-  unsigned times; /* a bit for each indexed cell that is microseconds already */
 } cells;
 
-static inline value take(cells *from) {
-  value cell;
-  if (from->indexed) return from->indexed[from->column++];
-  if (value_of_column(from->row, from->column++, &cell)) return cell;
-  error_no_memory(from->memory->error);
-  return NULL_VALUE;
+static inline text text_of_cell(cells *from, sqlite3_value *cell) {
+  const char *at = (const char *)sqlite3_value_text(cell);
+  if (!at && sqlite3_value_type(cell) != SQLITE_NULL) error_no_memory(from->memory->error);
+  return (text){at, at ? (size_t)sqlite3_value_bytes(cell) : 0};
 }
 
-static inline text borrow_text(cells *from) {
-  sqlite3_value *cell = sqlite3_column_value(from->row, from->column++);
-  text stored = text_of_argument(cell);
-  if (!stored.at && sqlite3_value_type(cell) != SQLITE_NULL) error_no_memory(from->memory->error);
-  return stored;
-}
-
-/* The index keeps a chunk's names as times if that is what they all spell. */
-static text spell_indexed(cells *from, value cell, bool is_time) {
-  char time[TIMESTAMP_SIZE + 1];
-  if (is_time) timestamp_format(cell.integer, time);
-  return text_of(is_time ? arena_copy(from->memory, text_of(time))
-                 : cell.type == VALUE_REAL
-                     ? arena_format(from->memory, "%!.15g", cell.real)
-                     : arena_format(from->memory, "%lld", (long long)cell.integer));
+static inline sqlite3_value *take(cells *from) {
+  return sqlite3_column_value(from->row, from->column++);
 }
 
 static inline text take_text(cells *from) {
-  if (from->indexed) {
-    value cell = take(from);
-    return cell.type == VALUE_NULL ? NO_TEXT
-           : cell.type >= VALUE_TEXT
-               ? cell.bytes
-               : spell_indexed(from, cell, from->times >> (from->column - 1) & 1);
-  }
-  text stored = borrow_text(from);
+  text stored = text_of_cell(from, take(from));
   const char *copy = stored.at ? arena_copy(from->memory, stored) : NULL;
   return (text){copy, copy ? stored.size : 0};
 }
 
 static inline int64_t take_time(cells *from) {
-  bool is_micros = from->times >> from->column & 1;
-  value cell = take(from);
+  value cell;
   int64_t micros;
-  if (is_micros && cell.type == VALUE_INTEGER) return cell.integer;
+  if (!value_of_argument(take(from), &cell)) return error_no_memory(from->memory->error), NO_TIME;
+  if (cell.type == VALUE_TEXT && timestamp_parse_stored(cell.bytes, &micros)) return micros;
   return time_of_value(cell, &micros, NULL) ? micros : NO_TIME;
 }
 
 static inline double take_number(cells *from, double otherwise) {
-  value cell = take(from);
-  return value_is_number(cell) ? value_as_real(cell) : otherwise;
+  sqlite3_value *cell = take(from);
+  int type = sqlite3_value_type(cell);
+  return type == SQLITE_INTEGER || type == SQLITE_FLOAT ? sqlite3_value_double(cell) : otherwise;
 }
 
-static double or_zero(double number) {
-  return isnan(number) ? 0 : number;
+/* With no branch, since whether a span has a count is a guess for the processor. */
+static inline double or_zero(double number) {
+  uint64_t bits;
+  memcpy(&bits, &number, sizeof bits);
+  bits &= -(uint64_t)(number == number);
+  memcpy(&number, &bits, sizeof number);
+  return number;
 }
 
 /* Fills in what the columns left unsaid. */
@@ -225,34 +212,31 @@ static void read_attributes(const trace_source *s, text attributes, double *own)
   own[AMOUNT_COMPLETION] = own[AMOUNT_SPENT_COMPLETION];
 }
 
-static bool read_span(trace_source *s, cells from) {
-  arena *a = from.memory;
-  span_node *node = forest_add(&s->builder);
-  if (!node) return error_no_memory(a->error);
-  node->id = take(&from).integer;
-  node->span_id = take_text(&from);
-  node->parent_id = take_text(&from);
-  node->start = s->needs & NEED_START ? take_time(&from) : NO_TIME;
-  node->end = s->needs & NEED_END ? take_time(&from) : NO_TIME;
-  if (s->needs & NEED_NAME) node->name = take_text(&from);
-  if (s->needs & NEED_KIND) node->kind = take_text(&from);
-  if (s->needs & NEED_STATUS) node->status = take_text(&from);
-
+static inline void set_amounts(span_node *node, double prompt, double completion) {
   double *own = node->amounts;
   own[AMOUNT_ERRORS] = node_is_error(node);
-  if (reads_column(s, NEED_PROMPT)) own[AMOUNT_PROMPT] = take_number(&from, 0);
-  if (reads_column(s, NEED_COMPLETION)) own[AMOUNT_COMPLETION] = take_number(&from, 0);
-  own[AMOUNT_SPENT_PROMPT] = own[AMOUNT_PROMPT];
-  own[AMOUNT_SPENT_COMPLETION] = own[AMOUNT_COMPLETION];
-  own[AMOUNT_SPENT] = own[AMOUNT_PROMPT] + own[AMOUNT_COMPLETION];
-  own[AMOUNT_COST] = s->has_costs ? take_number(&from, NAN) : NAN;
-  own[AMOUNT_SUM] = s->needs & NEED_SUM ? take_number(&from, NAN) : NAN;
-  if (s->reads_attributes && !from.indexed) read_attributes(s, borrow_text(&from), own);
-  if (s->reads_attributes && from.indexed && own[AMOUNT_SPENT] == 0 &&
-      take(&from).type != VALUE_NULL) {
-    value attributes = index_walk_complete(s->indexed, a->error);
-    if (attributes.type >= VALUE_TEXT) read_attributes(s, attributes.bytes, own);
-  }
+  own[AMOUNT_PROMPT] = own[AMOUNT_SPENT_PROMPT] = prompt;
+  own[AMOUNT_COMPLETION] = own[AMOUNT_SPENT_COMPLETION] = completion;
+  own[AMOUNT_SPENT] = prompt + completion;
+  own[AMOUNT_COST] = own[AMOUNT_SUM] = NAN;
+}
+
+static bool read_row(const trace_source *s, sqlite3_stmt *row, arena *a, span_node *node) {
+  if (!node) return error_no_memory(a->error);
+  cells from = {row, WALKED_SPAN_ID, a};
+  node->id = sqlite3_column_int64(row, WALKED_ID);
+  node->span_id = take_text(&from);
+  node->parent_id = take_text(&from);
+  node->start = reads(s, WALKED_START) ? take_time(&from) : NO_TIME;
+  node->end = reads(s, WALKED_END) ? take_time(&from) : NO_TIME;
+  node->name = reads(s, WALKED_NAME) ? take_text(&from) : NO_TEXT;
+  node->kind = reads(s, WALKED_KIND) ? take_text(&from) : NO_TEXT;
+  node->status = reads(s, WALKED_STATUS) ? take_text(&from) : NO_TEXT;
+  double prompt = reads(s, WALKED_PROMPT) ? take_number(&from, 0) : 0;
+  set_amounts(node, prompt, reads(s, WALKED_COMPLETION) ? take_number(&from, 0) : 0);
+  if (s->has_costs) node->amounts[AMOUNT_COST] = take_number(&from, NAN);
+  if (s->needs & NEED_SUM) node->amounts[AMOUNT_SUM] = take_number(&from, NAN);
+  if (s->reads_attributes) read_attributes(s, text_of_cell(&from, take(&from)), node->amounts);
   return !failed(a->error);
 }
 
@@ -266,7 +250,7 @@ static bool finish(trace_source *s, const int64_t *cut_at, arena *a, forest *f) 
 bool source_read(trace_source *s, int64_t trace, const int64_t *cut_at, arena *a, forest *f) {
   f->trace = trace;
   sqlite3_stmt *rows = first_row(s, QUERY_ONE_TRACE, integer_value(trace), a->error);
-  while (rows && read_span(s, (cells){.row = rows, .memory = a}) &&
+  while (rows && read_row(s, rows, a, forest_add(&s->builder)) &&
          connection_step(s->connection, rows, a->error))
     continue;
   return finish(s, cut_at, a, f);
@@ -279,23 +263,66 @@ bool source_use_index(trace_source *s, error *e) {
       "$.\"llm.token_count.prompt\"", "$.\"llm.token_count.completion\"",
       "$.\"llm.token_count.total\"",  NULL};
   if (s->indexed || s->needs & (NEED_COST | NEED_SUM) || !plan(s, e)) return s->indexed;
-  const char *names[MOST_WALKED_COLUMNS];
-  int count = list_columns(s, names);
-  if (s->reads_attributes) names[count++] = "attributes";
-  return (s->indexed = index_walk_open(s->connection, names, count,
-                                       s->reads_attributes ? TOKEN_PATHS : NULL, e));
+  walk_request request = {s->columns, !(s->needs & NEED_IDS),
+                          s->reads_attributes ? TOKEN_PATHS : NULL};
+  return (s->indexed = index_walk_open(s->connection, request, e));
 }
 
+static inline text stored_text(const walked_span *span, walked_column column) {
+  const vector *v = span->stored->columns[column];
+  const value *entry = v ? &v->entries[v->codes[span->row]] : NULL;
+  return entry && entry->type == VALUE_TEXT ? entry->bytes : NO_TEXT;
+}
+
+static inline double stored_number(const walked_span *span, walked_column column) {
+  const vector *v = span->stored->columns[column];
+  return v ? v->numbers[span->row] : NAN;
+}
+
+static inline int64_t stored_time(const walked_span *span, walked_column column) {
+  double micros = stored_number(span, column);
+  return isnan(micros) ? NO_TIME : (int64_t)micros;
+}
+
+/* False if the table has to be asked after all, for counts that only the attributes may have. */
+static inline bool read_stored(const walked_span *span, span_node *node) {
+  node->id = span->id;
+  node->span_id = stored_text(span, WALKED_SPAN_ID);
+  node->parent_id = stored_text(span, WALKED_PARENT_ID);
+  node->start = stored_time(span, WALKED_START);
+  node->end = stored_time(span, WALKED_END);
+  node->name = stored_text(span, WALKED_NAME);
+  node->kind = stored_text(span, WALKED_KIND);
+  node->status = stored_text(span, WALKED_STATUS);
+  set_amounts(node, or_zero(stored_number(span, WALKED_PROMPT)),
+              or_zero(stored_number(span, WALKED_COMPLETION)));
+  const uint8_t *has_watched = span->stored->has_watched;
+  return !has_watched || !has_watched[span->row] || node->amounts[AMOUNT_SPENT] != 0;
+}
+
+/* False if a span has gone from the table, and on an error. */
+static bool add_walked(trace_source *s, const walked_trace *t, arena *a) {
+  for (const walked_span *span = t->spans; span < t->spans + t->count; span++) {
+    span_node *node = forest_add(&s->builder);
+    if (!node) return error_no_memory(a->error);
+    node->named_parent = span->parent == NO_PARENT ? NO_NODE : span->parent;
+    if (span->stored && read_stored(span, node)) continue;
+    sqlite3_stmt *row = first_row(s, QUERY_ONE_SPAN, integer_value(span->id), a->error);
+    if (!row || !read_row(s, row, a, node)) return false;
+  }
+  s->builder.is_linked = t->is_linked;
+  return true;
+}
+
+/* A cycle is cut by its spans' ids, which a linked trace lacks. */
 static bool read_indexed(trace_source *s, arena *a, forest *f) {
-  index_walk_rest(s->indexed);
-  if (!index_walk_peek(s->indexed, &f->trace)) return false;
-  cells from = {.memory = a};
-  int64_t trace;
-  while (index_walk_take(s->indexed, &from.indexed, &from.times, a->error) &&
-         (!from.indexed || read_span(s, from)) && index_walk_peek(s->indexed, &trace) &&
-         trace == f->trace)
-    continue;
-  return finish(s, NULL, a, f);
+  walked_trace t;
+  if (!index_walk_next(s->indexed, &t, a->error)) return false;
+  f->trace = t.trace;
+  if (t.count && add_walked(s, &t, a) && finish(s, NULL, a, f) && !(t.is_linked && f->has_cycle))
+    return true;
+  forest_builder_free(&s->builder);
+  return !failed(a->error) && source_read(s, t.trace, NULL, a, f);
 }
 
 bool source_read_next(trace_source *s, arena *a, forest *f) {
@@ -312,7 +339,7 @@ bool source_read_next(trace_source *s, arena *a, forest *f) {
   int trace_column = sqlite3_column_count(rows) - 1;
   f->trace = sqlite3_column_int64(rows, trace_column);
   do
-    s->is_walking = read_span(s, (cells){.row = rows, .memory = a}) &&
+    s->is_walking = read_row(s, rows, a, forest_add(&s->builder)) &&
                     connection_step(s->connection, rows, a->error);
   while (s->is_walking && sqlite3_column_int64(rows, trace_column) == f->trace);
   return finish(s, NULL, a, f);
@@ -320,7 +347,7 @@ bool source_read_next(trace_source *s, arena *a, forest *f) {
 
 text source_trace_id(trace_source *s, int64_t trace, arena *a) {
   sqlite3_stmt *row = first_row(s, QUERY_NAME_TRACE, integer_value(trace), a->error);
-  return row ? take_text(&(cells){.row = row, .memory = a}) : NO_TEXT;
+  return row ? take_text(&(cells){row, 0, a}) : NO_TEXT;
 }
 
 void source_rest(trace_source *s) {

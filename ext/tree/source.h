@@ -10,6 +10,7 @@ typedef enum {
   QUERY_SPAN_ID,
   QUERY_TRACE_ID,
   QUERY_NAME_TRACE,
+  QUERY_ONE_SPAN,
   QUERY_ONE_TRACE,
   QUERY_EVERY_TRACE,
   QUERY_COUNT
@@ -20,6 +21,7 @@ typedef struct {
   connection *connection;
   unsigned needs;
   const char *sum_sql; /* for NEED_SUM: an expression over `spans` */
+  unsigned columns;    /* a bit for each walked_column that is read */
   bool is_planned, has_token_columns, has_costs, reads_attributes;
   bool has_walked; /* QUERY_EVERY_TRACE has begun */
   bool is_walking; /* QUERY_EVERY_TRACE stands on the first span of a trace not yet read */

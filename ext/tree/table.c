@@ -41,8 +41,8 @@ static const struct {
   const char *reveals; /* hiding one of these columns of spans hides this one too */
 } COLUMNS[COLUMN_COUNT] = {
     {"id", "INTEGER", 0, NULL},
-    {"span_id", "TEXT", 0, NULL},
-    {"parent_id", "TEXT", 0, NULL},
+    {"span_id", "TEXT", NEED_IDS, NULL},
+    {"parent_id", "TEXT", NEED_IDS, NULL},
     {"trace_id", "TEXT", 0, NULL},
     {"depth", "INTEGER", 0, NULL},
     {"position", "INTEGER", 0, NULL},
@@ -54,7 +54,7 @@ static const struct {
     {"latency_ms", "REAL", NEED_TIMES, BOTH_TIMES},
     {"self_ms", "REAL", NEED_TIMES | NEED_SELF_TIME, BOTH_TIMES " latency_ms"},
     {"child_count", "INTEGER", 0, NULL},
-    {"repeat_count", "INTEGER", NEED_NAME | NEED_REPEATS, "name"},
+    {"repeat_count", "INTEGER", NEED_IDS | NEED_NAME | NEED_REPEATS, "name"},
     {"is_orphan", "INTEGER", 0, NULL},
     {"in_cycle", "INTEGER", 0, NULL},
     {"on_critical_path", "INTEGER", NEED_TIMES | NEED_CRITICAL_PATH, BOTH_TIMES},
@@ -219,6 +219,21 @@ static int64_t read_max_depth(sqlite3_value *argument, error *e) {
   return 0;
 }
 
+/* Text as long as a trace id is tried as one first, which spares a search among all the span ids.
+ * False if it is not one, or if a span of that trace has the same id, and so is what it means. */
+static bool start_at_trace(walk *w, sqlite3_value *root, int64_t max_depth, error *e) {
+  enum { TRACE_ID_SIZE = 32 };
+  text id = sqlite3_value_type(root) == SQLITE_TEXT ? text_of_argument(root) : NO_TEXT;
+  place from;
+  if (id.size != TRACE_ID_SIZE ||
+      !source_find(&w->source, QUERY_TRACE_ID, text_value(id), &from, e))
+    return false;
+  walk_start(w, WALK_SUBTREE, from, max_depth, e);
+  for (uint32_t i = 0; w->node && i < w->forest.count; i++)
+    if (text_equal(w->forest.nodes[i].span_id, id)) w->node = NULL;
+  return w->node;
+}
+
 /* `key` is the value of the equality that was pushed down, if any. */
 static void start(tree_cursor *cursor, source_query by, sqlite3_value *key, error *e) {
   enum { DESCENDANTS, ANCESTORS };
@@ -230,6 +245,7 @@ static void start(tree_cursor *cursor, source_query by, sqlite3_value *key, erro
   place from = {0};
   value wanted;
   if (key && !value_of_argument(key, &wanted)) error_no_memory(e);
+  if (failed(e) || (root && !climbs && start_at_trace(w, root, max_depth, e))) return;
   if (failed(e) || (root && !source_find_root(&w->source, root, &from, e))) return;
   if (climbs && !from.is_span) {
     error_set(e, SQLITE_ERROR, "spans_tree: only a span has ancestors");
@@ -293,13 +309,11 @@ static int result_trace_id(tree_cursor *cursor, sqlite3_context *context) {
   return error_to_table(&e, cursor->base.pVtab);
 }
 
-static int tree_column_value(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
-  tree_cursor *cursor = (tree_cursor *)base;
+__attribute__((noinline)) static int result_other(tree_cursor *cursor, sqlite3_context *context,
+                                                  int column) {
   const walk *w = &cursor->walk;
   const span_node *node = w->node;
-  if (cursor->hidden & 1 << column) return SQLITE_OK;
   switch (column) {
-  case COLUMN_ID: sqlite3_result_int64(context, node->id); break;
   case COLUMN_SPAN_ID: result_text(node->span_id, context); break;
   case COLUMN_PARENT_ID: result_text(node->parent_id, context); break;
   case COLUMN_TRACE_ID: return result_trace_id(cursor, context);
@@ -322,13 +336,24 @@ static int tree_column_value(sqlite3_vtab_cursor *base, sqlite3_context *context
   case COLUMN_IS_ORPHAN: sqlite3_result_int(context, node_is_orphan(node)); break;
   case COLUMN_IN_CYCLE: sqlite3_result_int(context, node->in_cycle); break;
   case COLUMN_CRITICAL: sqlite3_result_int(context, node->critical_from <= w->top); break;
-  case COLUMN_ERRORS: tree_result_count(node->amounts[AMOUNT_ERRORS], context); break;
-  case COLUMN_PROMPT: tree_result_count(node->amounts[AMOUNT_PROMPT], context); break;
-  case COLUMN_COMPLETION: tree_result_count(node->amounts[AMOUNT_COMPLETION], context); break;
   default:
     if (cursor->arguments[column - COLUMN_COUNT])
       sqlite3_result_value(context, cursor->arguments[column - COLUMN_COUNT]);
   }
+  return SQLITE_OK;
+}
+
+/* The columns that are read for millions of rows skip the switch and its large frame. */
+static int tree_column_value(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
+  tree_cursor *cursor = (tree_cursor *)base;
+  const span_node *node = cursor->walk.node;
+  if (cursor->hidden & 1 << column) return SQLITE_OK;
+  if (column >= COLUMN_ERRORS && column <= COLUMN_COMPLETION)
+    tree_result_count(node->amounts[AMOUNT_ERRORS + column - COLUMN_ERRORS], context);
+  else if (column == COLUMN_ID)
+    sqlite3_result_int64(context, node->id);
+  else
+    return result_other(cursor, context, column);
   return SQLITE_OK;
 }
 

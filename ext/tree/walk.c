@@ -13,19 +13,10 @@ static const forest *read_into_cache(walk *w, int64_t trace) {
   return cache_add(&w->cache, trace, f, node_bytes + text_bytes);
 }
 
-static bool stand_on(walk *w, uint32_t at) {
-  w->at = at;
-  w->node = at < w->end ? forest_at(&w->forest, at) : NULL;
-  if (!w->node) return false;
-  w->depth = w->node->depth - w->top;
-  w->position = at - w->first;
-  return true;
-}
-
 /* The trace's own node has position and depth 0, and the size of the whole forest. */
 static void start_below(walk *w, const span_node *root) {
   w->first = root->position, w->top = root->depth, w->end = root->position + root->size;
-  stand_on(w, w->first);
+  walk_stand_on(w, w->first);
 }
 
 static void forget_trace(walk *w, error *e) {
@@ -49,7 +40,7 @@ void walk_start(walk *w, walk_kind kind, place from, int64_t max_depth, error *e
   const forest *f = cache_find(&w->cache, w->source.connection, from.trace, e);
   if (!f && !(f = read_into_cache(w, from.trace))) return;
   w->forest = *f;
-  const span_node *root = place_in(f, from);
+  const span_node *root = place_in(&w->forest, from);
   /* All of a cycle is below any span of it, so it has to be cut above this one. */
   if (root && kind == WALK_SUBTREE && root->in_cycle && root->depth)
     root = source_read(&w->source, from.trace, &from.span, &w->memory, &w->forest)
@@ -63,21 +54,16 @@ void walk_start(walk *w, walk_kind kind, place from, int64_t max_depth, error *e
     w->depth = w->position = 0;
   } else if (root->depth <= max_depth) {
     w->end = root->position + 1;
-    stand_on(w, root->position);
+    walk_stand_on(w, root->position);
   }
 }
 
-static bool climb(walk *w) {
+bool walk_climb(walk *w) {
   if (w->node->in_cycle && !w->entered) w->entered = w->node;
   if (w->node->named_parent == NO_NODE || w->depth >= w->max_depth) return false;
   w->node = &w->forest.nodes[w->node->named_parent];
   w->position = ++w->depth;
   return w->node != w->entered;
-}
-
-bool walk_next(walk *w) {
-  if (w->kind == WALK_ANCESTORS) return climb(w);
-  return stand_on(w, w->at + (w->depth < w->max_depth ? 1 : w->node->size));
 }
 
 text walk_trace_id(walk *w, error *e) {

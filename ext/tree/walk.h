@@ -13,6 +13,7 @@ typedef struct {
   trace_cache cache; /* of forests, for a join that starts a walk for each of its rows */
   arena memory;      /* of a forest that is not cached, and of trace_id */
   forest forest;
+
   text trace_id; /* the current trace's, once asked for */
 
   walk_kind kind;
@@ -27,8 +28,21 @@ typedef struct {
 
 /* `from` is unused by WALK_EVERY_TRACE. Each call leaves `node` on a span, or at the end. */
 void walk_start(walk *w, walk_kind kind, place from, int64_t max_depth, error *e);
+
+static inline bool walk_stand_on(walk *w, uint32_t at) {
+  w->at = at;
+  w->node = at < w->end ? forest_at(&w->forest, at) : NULL;
+  if (!w->node) return false;
+  w->depth = w->node->depth - w->top;
+  w->position = at - w->first;
+  return true;
+}
+bool walk_climb(walk *w);
 /* False when the trace has no more spans to give: then call walk_next_trace(). */
-bool walk_next(walk *w);
+static inline bool walk_next(walk *w) {
+  if (w->kind == WALK_ANCESTORS) return walk_climb(w);
+  return walk_stand_on(w, w->at + (w->depth < w->max_depth ? 1 : w->node->size));
+}
 void walk_next_trace(walk *w, error *e);
 text walk_trace_id(walk *w, error *e);
 
