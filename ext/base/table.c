@@ -1,5 +1,7 @@
 #include "base/table.h"
 
+#include "base/number.h"
+
 static void *zeroed(size_t size) {
   void *memory = sqlite3_malloc64(size);
   return memory ? memset(memory, 0, size) : NULL;
@@ -33,6 +35,24 @@ int table_open(size_t size, sqlite3_vtab_cursor **cursor) {
 int table_close(sqlite3_vtab_cursor *cursor) {
   sqlite3_free(cursor);
   return SQLITE_OK;
+}
+
+void table_number_plan(sqlite3_vtab *table, buffer *spelled) {
+  number_write_integer(spelled, (int64_t)++((function_table *)table)->plan_count);
+  buffer_char(spelled, ' ');
+}
+
+int table_set_plan(sqlite3_index_info *plan, buffer *spelled) {
+  if (!buffer_terminate(spelled)) return buffer_free(spelled), SQLITE_NOMEM;
+  plan->idxStr = spelled->at;
+  plan->needToFreeIdxStr = 1;
+  return SQLITE_OK;
+}
+
+uint64_t table_plan_number(const char **spelled) {
+  uint64_t number = 0;
+  for (char digit; (digit = *(*spelled)++) != ' ';) number = number * 10 + (uint64_t)(digit - '0');
+  return number;
 }
 
 int table_claim_arguments(sqlite3_index_info *plan, int first, int count, int *given) {

@@ -7,6 +7,9 @@
 typedef struct {
   sqlite3_vtab base;
   connection *connection;
+  /* Numbers the plans. A statement of ours that is kept serves only the plan that it was made for,
+   * so it is authorized, and follows the schema, exactly when the caller's own statement does. */
+  uint64_t plan_count;
 } function_table;
 
 /* The body of an xConnect: declares the columns and allocates `size` zeroed bytes that begin with
@@ -23,6 +26,12 @@ int table_close(sqlite3_vtab_cursor *cursor);
 static inline connection *cursor_connection(const sqlite3_vtab_cursor *cursor) {
   return ((function_table *)cursor->pVtab)->connection;
 }
+
+/* For xBestIndex: starts a plan's string with a new number, and hands the finished string over. */
+void table_number_plan(sqlite3_vtab *table, buffer *spelled);
+int table_set_plan(sqlite3_index_info *plan, buffer *spelled);
+/* For xFilter: takes that number, which is never 0, off the string. */
+uint64_t table_plan_number(const char **spelled);
 
 /* For xBestIndex: passes the `count` hidden columns from `first` on to xFilter, in order, and sets
  * a bit of `*given` for each one present. Gives how many, or -1 when the plan is unusable. */

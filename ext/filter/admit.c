@@ -1,6 +1,5 @@
 /* Filters inside guarded SQL whose text is known before the statement runs. */
 #include "filter/rows_table.h"
-#include "index/index.h"
 
 typedef struct {
   walker base;
@@ -64,17 +63,33 @@ static bool describe_table(admission *job, source *from, compiler c) {
   return true;
 }
 
+/* NULL unless the source is a filter table whose filter is known. */
+static const grain_info *grain_of_source(const source *from) {
+  int count = from->arguments.count;
+  return from->table && from->table->function && count <= 2 &&
+                 (!count || is_text_constant(from->arguments.at[0]))
+             ? grain_of_function(from->table->name)
+             : NULL;
+}
+
 static bool admit_table(walker *w, source *from) {
   admission *job = ((filter_finder *)w)->job;
-  const grain_info *info =
-      from->table && from->table->function ? grain_of_function(from->table->name) : NULL;
-  int count = from->arguments.count;
-  if (!info || count > 2 || (count && !is_text_constant(from->arguments.at[0]))) return true;
+  const grain_info *info = grain_of_source(from);
+  if (!info || !from->arguments.count) return true;
   compiler c = compiler_for(job, info);
-  if (count && !admit_filter(job, &c, from->arguments.at[0])) return false;
-  bool is_known = count < 2 || is_text_constant(from->arguments.at[1]);
-  return !is_known || !index_may_exist(job->connection) ||
+  return admit_filter(job, &c, from->arguments.at[0]);
+}
+
+static bool describe_source(walker *w, source *from) {
+  admission *job = ((filter_finder *)w)->job;
+  const grain_info *info = from->equivalent ? NULL : grain_of_source(from);
+  return !info || (from->arguments.count == 2 && !is_text_constant(from->arguments.at[1])) ||
          describe_table(job, from, compiler_for(job, info));
+}
+
+bool filter_describe(admission *job, query *q) {
+  filter_finder finder = {{.on_source = describe_source}, job};
+  return walk_query(&finder.base, q);
 }
 
 bool filter_admit(admission *job, query *q) {

@@ -7,9 +7,14 @@
 /* A numeric expression of the span language as SQL over the table `spans`. NULL on an error. */
 const char *filter_number_sql(connection *c, arena *a, text expression);
 
-/* For guarded SQL: refuses a bad filter before any row is read, notes attributes that no span has,
- * and tells the column index what each filter means. */
+/* For guarded SQL: refuses a bad filter before any row is read, and notes attributes that no span
+ * has. */
 bool filter_admit(admission *job, query *q);
+/* Then tells the column index what each filter table means. */
+bool filter_describe(admission *job, query *q);
+
+/* The function by which a filter table's own statement reports to it. */
+#define SEARCH_FUNCTION "spans_search"
 
 extern const registration FILTER_REGISTRATIONS[];
 

@@ -193,17 +193,9 @@ static void check(compiler *c, text filter, warning_list *warnings) {
   /* The text can be checked with no database to hand. */
   if (!q || !may_have_column(c->connection->db, "spans", "trace_rowid")) return;
   printer p = {.arena = c->arena};
-  /* The column index answers only inside a read transaction. Without one, the table does. */
-  sqlite3_stmt *statement, *transaction = NULL;
-  error attempt;
-  error_clear(&attempt);
-  if (index_may_exist(c->connection))
-    connection_begin_reading(c->connection, &transaction, &attempt);
-  if (attempt.rc == SQLITE_INTERRUPT) error_copy(c->arena->error, &attempt);
-  if (filter_prepare(c->connection, &p, q, &statement) && !failed(c->arena->error))
-    filter_warn(c, warnings);
+  sqlite3_stmt *statement = NULL;
+  if (filter_prepare(c->connection, &p, q, &statement)) filter_warn(c, warnings);
   sqlite3_finalize(statement);
-  sqlite3_finalize(transaction);
 }
 
 /* span_filter_check(filter [, grain]) */
@@ -235,6 +227,7 @@ const registration FILTER_REGISTRATIONS[] = {
     {"span_filter_check", 1, 2, GIVES_JSON, check_function, NULL},
     {"span_value", 2, 2, 0, value_function, NULL},
     {"spans_trace_user", 2, 2, 0, trace_user_function, NULL},
+    {SEARCH_FUNCTION, 1, 2, SQLITE_DIRECTONLY, search_function, NULL},
     {"spans_attribute", 2, 2, PURE_FUNCTION, attribute_function, NULL},
     {"spans_array", 2, 2, PURE_FUNCTION, array_function, NULL},
     {"spans_exception", 2, 2, PURE_FUNCTION, exception_function, NULL},

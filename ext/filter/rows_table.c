@@ -1,31 +1,29 @@
 /* The cursor of span_filter, trace_filter and session_filter. */
-#include "filter/rows_table.h"
-
 #include "base/number.h"
 #include "base/time_bounds.h"
 #include "base/timestamp.h"
+#include "filter/rows_search.h"
+
+typedef struct {
+  sqlite3_vtab_cursor base;
+  error error;
+  arena bound; /* for the values of one search */
+  uint64_t plan_number;
+  rows_plan plan;
+  text filter;
+  value project;
+  bool is_done;
+  row_memo memo;
+  const value *remembered; /* the current row, if it is the memo's */
+  rows_search search;
+} rows_cursor;
 
 typedef struct {
   function_table base;
   grain grain;
   int column_count;
+  rows_cursor *spare; /* closed, with a statement that its plan can use again */
 } rows_table;
-
-typedef struct {
-  sqlite3_vtab_cursor base;
-  error error;
-  arena compiled, bound; /* for the statement, and for the values of one search */
-  const char *spelled_plan;
-  rows_plan plan;
-  text filter;
-  value project;
-  rows_query query;
-  printer printer;
-  sqlite3_stmt *statement;
-  bool is_done;
-  row_memo memo;
-  const value *remembered; /* the current row, if it is the memo's */
-} rows_cursor;
 
 static grain grain_of(const sqlite3_vtab *table) {
   return ((const rows_table *)table)->grain;
@@ -55,7 +53,7 @@ static int connect(sqlite3 *db, void *aux, int count, const char *const *argumen
   return SQLITE_OK;
 }
 
-/* SQLite carries a plan to xFilter as a string. */
+/* SQLite carries a plan to xFilter as a string: its number, a space, and its bytes. */
 static int best_index(sqlite3_vtab *table, sqlite3_index_info *info) {
   rows_plan plan;
   memset(&plan, 0, sizeof plan);
@@ -64,35 +62,44 @@ static int best_index(sqlite3_vtab *table, sqlite3_index_info *info) {
   size_t size = sizeof plan;
   while (size && !((const char *)&plan)[size - 1]) size--;
   buffer spelled = {0};
+  table_number_plan(table, &spelled);
   buffer_base64(&spelled, (text){(const char *)&plan, size});
-  if (!buffer_terminate(&spelled)) return buffer_free(&spelled), SQLITE_NOMEM;
-  info->idxStr = spelled.at;
-  info->needToFreeIdxStr = 1;
+  return table_set_plan(info, &spelled);
+}
+
+static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result) {
+  rows_table *table = (rows_table *)base;
+  *result = table->spare ? &table->spare->base : NULL;
+  table->spare = NULL;
+  int rc = *result ? SQLITE_OK : table_open(sizeof(rows_cursor), result);
+  rows_cursor *cursor = (rows_cursor *)*result;
+  if (!cursor) return rc;
+  cursor->search.connection = table->base.connection;
+  cursor->search.compiled.error = cursor->bound.error = &cursor->error;
   return SQLITE_OK;
 }
 
-static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **result) {
-  (void)table;
-  int rc = table_open(sizeof(rows_cursor), result);
-  rows_cursor *cursor = (rows_cursor *)*result;
-  if (cursor) cursor->compiled.error = cursor->bound.error = &cursor->error;
-  return rc;
-}
-
-static void forget_statement(rows_cursor *cursor) {
-  sqlite3_finalize(cursor->statement);
-  cursor->statement = NULL;
-  arena_reset(&cursor->compiled);
-  memo_free(&cursor->memo);
+static void free_cursor(rows_cursor *cursor) {
+  if (cursor) search_forget(&cursor->search);
+  sqlite3_free(cursor);
 }
 
 static int close_cursor(sqlite3_vtab_cursor *base) {
   rows_cursor *cursor = (rows_cursor *)base;
-  forget_statement(cursor);
-  arena_free(&cursor->compiled);
+  rows_table *table = (rows_table *)base->pVtab;
+  memo_free(&cursor->memo);
   arena_free(&cursor->bound);
-  sqlite3_free(cursor);
+  if (!cursor->search.is_reusable) return free_cursor(cursor), SQLITE_OK;
+  sqlite3_reset(cursor->search.statement);
+  sqlite3_clear_bindings(cursor->search.statement);
+  free_cursor(table->spare);
+  table->spare = cursor;
   return SQLITE_OK;
+}
+
+static int disconnect(sqlite3_vtab *table) {
+  free_cursor(((rows_table *)table)->spare);
+  return table_disconnect(table);
 }
 
 static value kept_value(rows_cursor *cursor, arena *a, sqlite3_value *given) {
@@ -139,7 +146,7 @@ static void set_time_bounds(rows_cursor *cursor, expr *const *bounds, operation 
 
 static void set_parameters(rows_cursor *cursor, sqlite3_value **arguments) {
   const rows_plan *plan = &cursor->plan;
-  rows_query *q = &cursor->query;
+  rows_query *q = &cursor->search.query;
   if (q->project) q->project->constant = cursor->project;
   for (int i = 0; i < plan->test_count; i++) {
     value given = plan->tests[i].is_list ? list_of_ids(cursor, arguments[i])
@@ -167,45 +174,42 @@ static bool read_plan(rows_cursor *cursor, const char *spelled, rows_plan *plan)
   return !failed(&cursor->error);
 }
 
-/* A join searches once for each outer row. A narrow search then reuses its statement. */
+/* A join searches once for each outer row, and a host runs its statement many times. */
 static bool prepare_search(rows_cursor *cursor, const char *spelled, sqlite3_value **arguments) {
-  connection *c = cursor_connection(&cursor->base);
-  bool is_same_plan = spelled == cursor->spelled_plan;
-  if (!is_same_plan && !read_plan(cursor, spelled, &cursor->plan)) return false;
-  cursor->spelled_plan = spelled;
+  rows_search *search = &cursor->search;
+  uint64_t number = table_plan_number(&spelled);
+  if (number != cursor->plan_number) {
+    search_forget(search);
+    cursor->plan_number = read_plan(cursor, spelled, &cursor->plan) ? number : 0;
+  }
   const rows_plan *plan = &cursor->plan;
+  if (failed(&cursor->error)) return false;
   text filter = plan->given & GIVEN_FILTER ? text_of_argument(*arguments) : TEXT("");
   if (!filter.at && sqlite3_value_type(*arguments) != SQLITE_NULL)
     return error_no_memory(&cursor->error);
   arguments += plan->given & GIVEN_FILTER;
-  value project =
+  cursor->project =
       plan->given & GIVEN_PROJECT ? kept_value(cursor, &cursor->bound, *arguments++) : NULL_VALUE;
-  bool is_reusable = cursor->statement && is_same_plan && plan->is_narrow && filter.at &&
-                     text_equal(filter, cursor->filter) &&
-                     (project.type != VALUE_NULL) == (cursor->query.project != NULL);
-  cursor->project = project;
-  if (is_reusable) {
-    sqlite3_reset(cursor->statement);
+  bool has_project = cursor->project.type != VALUE_NULL;
+  if (search->is_reusable && filter.at && text_equal(filter, cursor->filter) &&
+      has_project == (search->query.project != NULL)) {
     set_parameters(cursor, arguments);
-    return !failed(&cursor->error) && print_bind(&cursor->printer, cursor->statement);
+    return !failed(&cursor->error) && search_rewind(search);
   }
-  forget_statement(cursor);
-  compiler names = {
-      .connection = c, .arena = &cursor->compiled, .grain = grain_of(cursor->base.pVtab)};
-  if (!rows_build_query(&names, plan, filter, project.type != VALUE_NULL, &cursor->query))
-    return false;
-  cursor->filter = (text){arena_copy(&cursor->compiled, filter), filter.size};
+  search_forget(search);
+  memo_free(&cursor->memo);
+  compiler names = {.connection = search->connection,
+                    .arena = &search->compiled,
+                    .grain = grain_of(cursor->base.pVtab)};
+  if (!rows_build_query(&names, plan, filter, has_project, &search->query)) return false;
+  cursor->filter = (text){arena_copy(&search->compiled, filter), filter.size};
   set_parameters(cursor, arguments);
-  cursor->printer = (printer){.arena = &cursor->compiled};
-  return !failed(&cursor->error) &&
-         (plan->is_narrow ? filter_prepare : filter_prepare_indexed)(
-             c, &cursor->printer, cursor->query.query, &cursor->statement);
+  return !failed(&cursor->error) && search_prepare(search, plan);
 }
 
 static int next(sqlite3_vtab_cursor *base) {
   rows_cursor *cursor = (rows_cursor *)base;
-  cursor->is_done = cursor->remembered ||
-                    !connection_step(cursor_connection(base), cursor->statement, &cursor->error);
+  cursor->is_done = cursor->remembered || !search_next(&cursor->search);
   return cursor->is_done ? error_to_table(&cursor->error, base->pVtab) : SQLITE_OK;
 }
 
@@ -214,8 +218,8 @@ static const value *memo_key(const rows_cursor *cursor) {
   const rows_plan *plan = &cursor->plan;
   bool by_id = plan->test_count == 1 && plan->tests[0].column == 0 && plan->tests[0].op == OP_EQ &&
                !plan->has_limit;
-  const value *id = by_id && cursor->query.has_totals && !cursor->query.project
-                        ? &cursor->query.tests[0][0]->constant
+  const value *id = by_id && cursor->search.query.has_totals && !cursor->search.query.project
+                        ? &cursor->search.query.tests[0][0]->constant
                         : NULL;
   return id && id->type == VALUE_INTEGER ? id : NULL;
 }
@@ -234,9 +238,9 @@ static int filter(sqlite3_vtab_cursor *base, int number, const char *spelled, in
   const value *id = memo_key(cursor);
   if (!id) return next(base);
   if (!memo_find(&cursor->memo, c, id->integer, &cursor->remembered)) {
-    bool has_row = connection_step(c, cursor->statement, &cursor->error);
-    cursor->remembered =
-        memo_add(&cursor->memo, id->integer, has_row ? cursor->statement : NULL, &cursor->error);
+    bool has_row = connection_step(c, cursor->search.statement, &cursor->error);
+    cursor->remembered = memo_add(&cursor->memo, id->integer,
+                                  has_row ? cursor->search.statement : NULL, &cursor->error);
   }
   cursor->is_done = !cursor->remembered;
   return error_to_table(&cursor->error, base->pVtab);
@@ -249,26 +253,27 @@ static int eof(sqlite3_vtab_cursor *base) {
 static int column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index) {
   rows_cursor *cursor = (rows_cursor *)base;
   int first_argument = ((rows_table *)base->pVtab)->column_count;
-  int place = index < first_argument ? cursor->query.places[index] : -1;
+  int place = index < first_argument ? cursor->search.query.places[index] : -1;
   if (index >= first_argument)
     value_result(index == first_argument ? text_value(cursor->filter) : cursor->project, context);
   else if (place >= 0 && cursor->remembered)
     value_result(cursor->remembered[place], context);
+  else if (place >= 0 && search_has_ids(&cursor->search))
+    sqlite3_result_int64(context, search_row_id(&cursor->search));
   else if (place >= 0)
-    sqlite3_result_value(context, sqlite3_column_value(cursor->statement, place));
+    sqlite3_result_value(context, sqlite3_column_value(cursor->search.statement, place));
   return SQLITE_OK;
 }
 
 static int rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *result) {
   rows_cursor *cursor = (rows_cursor *)base;
-  *result = cursor->remembered ? cursor->remembered[0].integer
-                               : sqlite3_column_int64(cursor->statement, 0);
+  *result = cursor->remembered ? cursor->remembered[0].integer : search_row_id(&cursor->search);
   return SQLITE_OK;
 }
 
 const sqlite3_module ROWS_MODULE = {.xConnect = connect,
                                     .xBestIndex = best_index,
-                                    .xDisconnect = table_disconnect,
+                                    .xDisconnect = disconnect,
                                     .xOpen = open_cursor,
                                     .xClose = close_cursor,
                                     .xFilter = filter,

@@ -1,8 +1,6 @@
 /* From a compiled condition to a prepared statement. */
 #include "filter/run.h"
 
-#include "index/index.h"
-
 expr *filter_condition(compiler *c, text filter) {
   if (!filter.at)
     return filter_refuse(c->arena, NO_OFFSET, "the filter is NULL",
@@ -58,31 +56,44 @@ static void explain(error *e) {
 }
 
 bool filter_prepare(connection *c, printer *p, query *q, sqlite3_stmt **statement) {
-  *statement = NULL;
   if (!q) return false;
   p->parameters = (expr_list){0};
   print_query(p, q);
   const char *sql = print_finish(p);
-  if (!sql) return false;
-  if (connection_prepare(c, sql, statement, p->arena->error)) return print_bind(p, *statement);
-  explain(p->arena->error);
-  return false;
+  sqlite3_stmt *fresh = NULL;
+  if (sql && !connection_prepare(c, sql, &fresh, p->arena->error)) explain(p->arena->error);
+  return print_adopt(p, fresh, statement);
+}
+
+bool filter_use_index(connection *c, arena *a, query *q, index_eagerness eagerness,
+                      bool (*adopt)(void *job), void *job) {
+  error *e = a->error, attempt;
+  error_clear(&attempt);
+  a->error = &attempt;
+  admission names = {.connection = c, .arena = a};
+  if (sqlite3_txn_state(c->db, "main") != SQLITE_TXN_NONE && schema_refresh(c, &attempt) &&
+      query_resolve(&names, q))
+    index_accelerate(c, a, q, eagerness, adopt, job);
+  admission_free(&names);
+  a->error = e;
+  return !error_ends_statement(&attempt) || error_copy(e, &attempt);
+}
+
+typedef struct {
+  connection *connection;
+  printer *printer;
+  query *query;
+  sqlite3_stmt **statement;
+} preparation;
+
+static bool prepare_again(void *job) {
+  const preparation *given = job;
+  return filter_prepare(given->connection, given->printer, given->query, given->statement);
 }
 
 bool filter_prepare_indexed(connection *c, printer *p, query *q, sqlite3_stmt **statement) {
-  /* Preparing the plain statement is what checks it against the policy and the host's rules. */
-  if (!filter_prepare(c, p, q, statement) || !index_may_exist(c)) return !failed(p->arena->error);
-  error *e = p->arena->error, attempt;
-  error_clear(&attempt);
-  p->arena->error = &attempt;
-  admission job = {.connection = c, .arena = p->arena};
-  bool is_answered = sqlite3_txn_state(c->db, "main") != SQLITE_TXN_NONE &&
-                     schema_refresh(c, &attempt) && query_resolve(&job, q) &&
-                     index_accelerate(c, p->arena, q, INDEX_SURE_GAINS).has_changed_tree;
-  admission_free(&job);
-  p->arena->error = e;
-  if (attempt.rc == SQLITE_NOMEM || attempt.rc == SQLITE_INTERRUPT) return error_copy(e, &attempt);
-  if (!is_answered || failed(&attempt)) return true;
-  sqlite3_finalize(*statement);
-  return filter_prepare(c, p, q, statement);
+  preparation job = {c, p, q, statement};
+  return prepare_again(&job) &&
+         (!index_may_exist(c) ||
+          filter_use_index(c, p->arena, q, INDEX_SURE_GAINS, prepare_again, &job));
 }

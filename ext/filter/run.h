@@ -5,6 +5,7 @@
 #include "base/table.h"
 #include "filter/compile.h"
 #include "filter/filter.h"
+#include "index/index.h"
 #include "sql/print.h"
 
 /* run.c */
@@ -14,9 +15,14 @@ expr *filter_condition(compiler *c, text filter);
 query *filter_query(arena *a, grain g, expr *condition);
 /* The condition that the row belongs to the named project. */
 expr *filter_in_project(compiler *c, expr *name, bool row_by_row);
-/* Prints and prepares a query, and binds its parameters; `p` can bind them again. */
+/* Prints, prepares and binds a query in place of `*statement`, which may be NULL, and which stays
+ * if that fails. `p` can bind the parameters again. */
 bool filter_prepare(connection *c, printer *p, query *q, sqlite3_stmt **statement);
-/* The same, through the column index if it can answer. */
+/* As index_accelerate(), for a query that is not yet resolved. Prepare it plainly first, since that
+ * is what checks it against the policy and the host's rules. False on an error. */
+bool filter_use_index(connection *c, arena *a, query *q, index_eagerness eagerness,
+                      bool (*adopt)(void *job), void *job);
+/* The two together. */
 bool filter_prepare_indexed(connection *c, printer *p, query *q, sqlite3_stmt **statement);
 
 /* memo.c: rows remembered by row id, for one statement and until the next write. Starts zeroed. */
@@ -70,6 +76,9 @@ const char *listed_name_test(listed_cursor *cursor);
 
 extern const listing FIELDS_LISTING, DOCUMENTS_LISTING, SUMMARY_LISTING;
 extern const sqlite3_module LISTED_MODULE, ROWS_MODULE;
+
+/* rows_search.c */
+void search_function(sqlite3_context *context, int count, sqlite3_value **arguments);
 
 /* attribute_functions.c */
 void array_function(sqlite3_context *context, int count, sqlite3_value **arguments);

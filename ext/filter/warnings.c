@@ -1,7 +1,6 @@
 /* A mistyped attribute or annotation name is not an error: it just matches nothing. These warnings
  * say so, and name the nearest that exists. */
 #include "filter/run.h"
-#include "index/index.h"
 
 enum { MOST_CHECKED = 16, SAMPLED_SPANS = 2000, MOST_SAMPLED_PATHS = 5000 };
 
@@ -69,7 +68,7 @@ static bool some_span_has(const compiler *c, const attribute_use *use) {
   if (!q || !core_add_column(a, q->cores[0], counts ? expr_call(a, "count", one) : one))
     return false;
   printer p = {.arena = a};
-  sqlite3_stmt *statement;
+  sqlite3_stmt *statement = NULL;
   bool found =
       (counts ? filter_prepare_indexed : filter_prepare)(c->connection, &p, q, &statement) &&
       connection_step(c->connection, statement, a->error) && sqlite3_column_int64(statement, 0);
@@ -131,6 +130,15 @@ static const char *nearest_name(const compiler *c, const census *paths, json_pat
 static bool warn_of_attributes(const compiler *c, warning_list *warnings) {
   arena *a = c->arena;
   census paths = {.most_paths = MOST_SAMPLED_PATHS};
+  /* The column index answers only inside a read transaction. If the host refuses one, the table
+   * does. */
+  sqlite3_stmt *transaction = NULL;
+  error attempt;
+  error_clear(&attempt);
+  if (c->attribute_count && sqlite3_txn_state(c->connection->db, "main") == SQLITE_TXN_NONE &&
+      index_may_exist(c->connection))
+    connection_begin_reading(c->connection, &transaction, &attempt);
+  if (error_ends_statement(&attempt)) error_copy(a->error, &attempt);
   for (int i = 0; i < c->attribute_count && i < MOST_CHECKED && !failed(a->error); i++) {
     const attribute_use *use = &c->attributes[i];
     if (some_span_has(c, use) || failed(a->error)) continue;
@@ -143,6 +151,7 @@ static bool warn_of_attributes(const compiler *c, warning_list *warnings) {
                                     "span_fields lists the attributes.",
                                     name));
   }
+  sqlite3_finalize(transaction);
   census_free(&paths);
   return !failed(a->error);
 }

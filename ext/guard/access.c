@@ -1,4 +1,5 @@
 /* What a guarded connection may do: one set of rules for the sandbox and for the profile. */
+#include "filter/filter.h"
 #include "guard/internal.h"
 
 #define SCHEMA_TABLES "sqlite_master sqlite_schema sqlite_temp_master sqlite_temp_schema"
@@ -81,7 +82,9 @@ int access_decide(connection *c, bool for_host, int action, const char *first, c
   case SQLITE_FUNCTION: {
     const char *own =
         for_host ? FUNCTIONS_OF_HOSTS : "spans_metered spans_counted spans_short_path";
-    return known_function_named(second) || word_in(second, own) ? SQLITE_OK : SQLITE_DENY;
+    bool is_inner = c->author == AUTHOR_INNER && same_name(second, SEARCH_FUNCTION);
+    return known_function_named(second) || word_in(second, own) || is_inner ? SQLITE_OK
+                                                                            : SQLITE_DENY;
   }
   case SQLITE_PRAGMA: return decide_pragma(c, for_host, first, second);
   case SQLITE_TRANSACTION:

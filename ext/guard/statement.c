@@ -31,23 +31,20 @@ static const char *compile(guarded *g) {
   print_query(&p, g->query);
   const char *sql = print_finish(&p);
   sqlite3_stmt *fresh = NULL;
-  bool ok = sql && sandbox_prepare(sandbox_of(g->inside), &g->memory, sql, &fresh) &&
-            print_bind(&p, fresh);
-  sqlite3_finalize(ok ? g->statement : fresh);
-  if (ok) g->statement = fresh;
-  return ok ? sql : NULL;
+  if (sql) sandbox_prepare(sandbox_of(g->inside), &g->memory, sql, &fresh);
+  return print_adopt(&p, fresh, &g->statement) ? sql : NULL;
 }
 
-/* Whether a more eager attempt might gain more. Subqueries that the index spells out can nest past
- * what SQLite parses, and then the plain statement stands. */
+static bool adopt_answer(void *g) {
+  return compile(g);
+}
+
+/* Whether a more eager attempt might gain more. */
 static bool try_index(guarded *g, index_eagerness eagerness) {
-  index_outcome outcome = index_accelerate(g->inside, &g->memory, g->query, eagerness);
-  if (!outcome.has_changed_tree || compile(g)) return outcome.may_gain_more;
-  if (g->error.rc == SQLITE_ERROR && sandbox_of(g->inside)->stopped == STOP_NONE) {
-    error_clear(&g->error);
-    g->inside->index_used = false;
-  }
-  return false;
+  if (!index_is_in_schema(g->inside)) return false;
+  if (eagerness == INDEX_SURE_GAINS && index_can_wait(g->query)) return true;
+  return filter_describe(&g->job, g->query) &&
+         index_accelerate(g->inside, &g->memory, g->query, eagerness, adopt_answer, g);
 }
 
 static bool admit(guarded *g, query *q, int64_t most_rows) {

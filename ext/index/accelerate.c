@@ -3,6 +3,8 @@
 
 enum { PARAMETERS_PER_ATTEMPT = 100000 };
 
+#define ORDERED_COLUMNS "id start_time span_id trace_id trace_rowid"
+
 /* A column or path that one of Phoenix's b-trees finds a few rows by. */
 static bool is_narrow_key(expr *e) {
   e = see_through(e);
@@ -15,15 +17,16 @@ static bool is_narrow_key(expr *e) {
                                      "span_rowid project_session_rowid project_session_id");
 }
 
-static bool is_look_up(const block *b, expr *e) {
+static bool is_look_up(expr *e) {
   e = see_through(e);
-  if (is_binary(e, OP_OR)) return is_look_up(b, argument(e, 0)) && is_look_up(b, argument(e, 1));
+  if (is_binary(e, OP_AND)) return is_look_up(argument(e, 0)) || is_look_up(argument(e, 1));
+  if (is_binary(e, OP_OR)) return is_look_up(argument(e, 0)) && is_look_up(argument(e, 1));
   if (e->kind == EXPR_IN && e->query) {
     const select_core *inner = e->query->cores[0];
     bool is_short = e->query->limit || !inner->from.count || !inner->from.at[0]->table ||
                     inner->from.at[0]->is_call;
     return is_narrow_key(argument(e, 0)) &&
-           (is_short || (inner->where && is_look_up(b, inner->where)));
+           (is_short || (inner->where && is_look_up(inner->where)));
   }
   if (e->kind == EXPR_IN || e->kind == EXPR_BETWEEN)
     return !e->negated && is_narrow_key(argument(e, 0));
@@ -35,14 +38,13 @@ static bool is_look_up(const block *b, expr *e) {
 
 static bool is_ordered_by_tree(expr *key) {
   key = see_through(key);
-  return key->kind == EXPR_COLUMN && key->source &&
-         word_in(column_of(key)->name, "id start_time span_id trace_id trace_rowid");
+  return key->kind == EXPR_COLUMN && key->source && word_in(column_of(key)->name, ORDERED_COLUMNS);
 }
 
 /* Whether plain SQL is sure to read much of a table. */
 static bool is_sure_gain(const block *b, const select_core *core, const query *q) {
   for (int i = 0; i < b->conditions.count; i++)
-    if (is_look_up(b, b->conditions.at[i])) return false;
+    if (is_look_up(b->conditions.at[i])) return false;
   bool aggregates = core_aggregates(core, q);
   expr *first = unaliased(core->columns[0].value);
   if (aggregates && !core->group.count)
@@ -126,8 +128,22 @@ bool accelerate_query(planner *p, query *q) {
   return true;
 }
 
-index_outcome index_accelerate(connection *c, arena *a, query *q, index_eagerness eagerness) {
-  if (!schema_peek(c, STATE_TABLE)) return (index_outcome){0};
+bool index_is_in_schema(connection *c) {
+  return schema_peek(c, STATE_TABLE);
+}
+
+bool index_can_wait(const query *q) {
+  const select_core *core = q->cores[0];
+  if (q->core_count > 1 || !core->from.count) return false;
+  if (core->where && is_look_up(core->where)) return true;
+  if (!q->limit || core_aggregates(core, q)) return false;
+  const expr *key = q->order.count ? unaliased(term_of(core, q->order.at[0].key)) : NULL;
+  return !key || (key->kind == EXPR_COLUMN && word_in(key->name, ORDERED_COLUMNS));
+}
+
+bool index_accelerate(connection *c, arena *a, query *q, index_eagerness eagerness,
+                      bool (*adopt)(void *job), void *job) {
+  if (!index_is_in_schema(c)) return false;
   error *callers = a->error;
   planner p = {.connection = c,
                .tree = a,
@@ -142,8 +158,10 @@ index_outcome index_accelerate(connection *c, arena *a, query *q, index_eagernes
   buffer_free(&p.pool_places);
   buffer_free(&p.key);
   arena_free(&p.work);
+  /* Subqueries that the index spells out can nest past what SQLite parses. */
+  bool is_adopted = p.has_changed_tree && !failed(&p.error) && adopt(job);
+  c->index_used |= is_adopted;
   a->error = callers;
-  if (failed(&p.error)) error_copy(callers, &p.error);
-  c->index_used |= p.has_changed_tree;
-  return (index_outcome){p.has_changed_tree && !failed(callers), p.has_passed_over};
+  if (!recover(&p)) return error_copy(callers, &p.error);
+  return p.has_passed_over && is_adopted == p.has_changed_tree;
 }

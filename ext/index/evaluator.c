@@ -41,12 +41,10 @@ value keep_value(arena *a, value v) {
 
 sqlite3_stmt *prepare_printed(planner *p, printer *printed) {
   const char *sql = print_finish(printed);
-  sqlite3_stmt *statement = NULL;
-  if (sql && connection_prepare(p->connection, sql, &statement, &p->error) &&
-      print_bind(printed, statement))
-    return statement;
-  sqlite3_finalize(statement);
-  return NULL;
+  sqlite3_stmt *fresh = NULL, *statement = NULL;
+  if (sql) connection_prepare(p->connection, sql, &fresh, &p->error);
+  print_adopt(printed, fresh, &statement);
+  return statement;
 }
 
 static evaluator *start_evaluator(planner *p, const node *n) {

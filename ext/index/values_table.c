@@ -30,6 +30,17 @@ expr *values_column(arena *a, int slot, affinity kind) {
   return kind == AFFINITY_NONE ? expr_unary(a, OP_PLUS, cell) : cell;
 }
 
+bool index_answer_ids(const query *q, index_ids *result) {
+  const select_core *core = q->cores[0];
+  const source *from = core->from.count == 1 ? core->from.at[0] : NULL;
+  const value_rows *rows = from && from->is_call && strcmp(from->name, VALUES_TABLE) == 0
+                               ? from->arguments.at[0]->pointer
+                               : NULL;
+  if (!rows || !rows->ids || core->column_count > 1 || q->order.count || q->limit) return false;
+  *result = (index_ids){rows->ids, rows->count};
+  return true;
+}
+
 static int connect(sqlite3 *db, void *aux, int count, const char *const *arguments,
                    sqlite3_vtab **table, char **message) {
   (void)count, (void)arguments, (void)message;

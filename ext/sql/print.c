@@ -356,3 +356,10 @@ bool print_bind(const printer *p, sqlite3_stmt *statement) {
   }
   return true;
 }
+
+bool print_adopt(const printer *p, sqlite3_stmt *fresh, sqlite3_stmt **statement) {
+  bool is_bound = fresh && print_bind(p, fresh);
+  sqlite3_finalize(is_bound ? *statement : fresh);
+  if (is_bound) *statement = fresh;
+  return is_bound;
+}

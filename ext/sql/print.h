@@ -13,7 +13,6 @@ typedef struct printer {
   /* Prints a part of a statement so that it runs alone: aliases and common tables are spelled out.
    */
   bool stands_alone;
-
 } printer;
 
 void print_query(printer *p, const query *q);
@@ -22,6 +21,10 @@ void print_expr(printer *p, const expr *e);
 const char *print_finish(printer *p);
 /* Binds the parameters that were printed. */
 bool print_bind(const printer *p, sqlite3_stmt *statement);
+
+/* Binds `fresh` and puts it in place of `*statement`. If it is NULL or cannot be bound, that stays.
+ */
+bool print_adopt(const printer *p, sqlite3_stmt *fresh, sqlite3_stmt **statement);
 
 /* A name, in double quotes unless it needs none. */
 void print_name(buffer *out, const char *name);

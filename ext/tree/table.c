@@ -67,15 +67,17 @@ static const struct {
 typedef struct {
   sqlite3_vtab_cursor base;
   walk walk;
-  unsigned hidden; /* a bit for each column that reads as NULL */
+  uint64_t plan_number; /* that the walk's source serves */
+  unsigned hidden;      /* a bit for each column that reads as NULL */
   sqlite3_value *arguments[ARGUMENT_COUNT];
 } tree_cursor;
 
 typedef struct {
   function_table base;
-  /* A closed cursor's statements, since preparing them costs as much as reading a small trace. Kept
-   * only where there is no policy, and finalized in xDisconnect, which sqlite3_close() calls. */
+  /* A closed cursor's statements, since preparing them costs as much as reading a small trace. They
+   * are finalized in xDisconnect, which sqlite3_close() calls. */
   trace_source spare;
+  uint64_t spare_plan;
   /* A correlated subquery opens a new cursor for each outer row, and then closes the last one,
    * which hands over its cache. */
   tree_cursor *heir;
@@ -118,7 +120,6 @@ static int tree_best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
   static const int KEYS[] = {[QUERY_SPAN_ROW] = COLUMN_ID,
                              [QUERY_SPAN_ID] = COLUMN_SPAN_ID,
                              [QUERY_TRACE_ID] = COLUMN_TRACE_ID};
-  (void)table;
   int given, claimed = table_claim_arguments(plan, COLUMN_COUNT, ARGUMENT_COUNT, &given);
   if (claimed < 0) return SQLITE_CONSTRAINT;
   plan->idxNum = given | (int)(plan->colUsed & ((1 << COLUMN_COUNT) - 1)) << COLUMNS_SHIFT;
@@ -136,7 +137,9 @@ static int tree_best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
   /* SQLite takes any table without statistics for a million rows, so a join pushes its keys down
    * only if reading everything costs more than a million look-ups. */
   plan->estimatedCost = is_narrow ? 50.0 + (double)plan->estimatedRows : 1e12;
-  return SQLITE_OK;
+  buffer spelled = {0};
+  table_number_plan(table, &spelled);
+  return table_set_plan(plan, &spelled);
 }
 
 static int tree_open(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor) {
@@ -157,11 +160,11 @@ static int tree_close(sqlite3_vtab_cursor *base) {
   if (table->heir && table->heir != cursor) {
     source_rest(own);
     table->heir->walk = cursor->walk;
+    table->heir->plan_number = cursor->plan_number;
   } else {
     walk_forget(&cursor->walk);
-    bool is_kept = own->is_planned && !table->base.connection->policy;
-    source_free(is_kept ? &table->spare : own);
-    if (is_kept) table->spare = *own;
+    source_free(own->is_planned ? &table->spare : own);
+    if (own->is_planned) table->spare = *own, table->spare_plan = cursor->plan_number;
   }
   table->heir = NULL;
   forget_arguments(cursor);
@@ -181,7 +184,7 @@ static bool is_hidden(connection *c, tree_column column) {
 }
 
 /* Readies the cursor's source to read what the `used` columns need, and no more. */
-static void choose_source(tree_cursor *cursor, unsigned used) {
+static void choose_source(tree_cursor *cursor, unsigned used, uint64_t plan_number) {
   tree_table *table = (tree_table *)cursor->base.pVtab;
   connection *c = table->base.connection;
   unsigned needs = 0;
@@ -201,7 +204,9 @@ static void choose_source(tree_cursor *cursor, unsigned used) {
   walk_forget(&cursor->walk);
   source_free(own);
   *own = (trace_source){.connection = c, .needs = needs};
-  if (c->policy || !table->spare.is_planned || table->spare.needs != needs) return;
+  cursor->plan_number = plan_number;
+  if (!table->spare.is_planned || table->spare_plan != plan_number || table->spare.needs != needs)
+    return;
   *own = table->spare;
   table->spare = (trace_source){0};
 }
@@ -259,14 +264,13 @@ static void start(tree_cursor *cursor, source_query by, sqlite3_value *key, erro
   }
 }
 
-static int tree_filter(sqlite3_vtab_cursor *base, int plan, const char *unused, int count,
+static int tree_filter(sqlite3_vtab_cursor *base, int plan, const char *spelled, int count,
                        sqlite3_value **values) {
-  (void)unused;
   tree_cursor *cursor = (tree_cursor *)base;
   error e;
   error_clear(&e);
   cursor->walk.node = NULL;
-  choose_source(cursor, (unsigned)plan >> COLUMNS_SHIFT);
+  choose_source(cursor, (unsigned)plan >> COLUMNS_SHIFT, table_plan_number(&spelled));
   forget_arguments(cursor);
   int taken = 0;
   for (int i = 0; i < ARGUMENT_COUNT; i++)

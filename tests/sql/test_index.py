@@ -102,6 +102,39 @@ def test_a_writer_that_never_loaded_us_keeps_it_true(indexed, fixture_path):
         assert state(indexed, "spans_index") == "fresh"
 
 
+def test_changed_rows_are_read_once_until_they_change_again(indexed, fixture_path):
+    writer = sqlite3.connect(fixture_path, isolation_level=None)
+    sql = "SELECT count(*) FROM span_filter('name == \"renamed\"')"
+
+    def count_and_reads():
+        seen = []
+        indexed.set_trace_callback(seen.append)
+        count = one(indexed, sql)
+        indexed.set_trace_callback(None)
+        return count, sum("CROSS JOIN spans" in statement for statement in seen)
+
+    writer.execute("UPDATE spans SET name = 'renamed' WHERE id <= 9")
+    assert [count_and_reads() for _ in range(2)] == [(9, 1), (9, 0)]
+    writer.execute("UPDATE spans SET name = 'other' WHERE id = 4")
+    writer.execute("DELETE FROM spans WHERE id = 5")
+    assert [count_and_reads() for _ in range(2)] == [(7, 1), (7, 0)]
+    # Both of these leave the log with the same counts.
+    indexed.execute("BEGIN")
+    indexed.execute("UPDATE spans SET name = 'other' WHERE id = 1")
+    assert one(indexed, sql) == 6
+    indexed.execute("ROLLBACK")
+    writer.execute("UPDATE spans SET name = 'renamed' WHERE id = 1")
+    assert one(indexed, sql) == 7
+
+
+def test_swapping_the_database_for_one_with_the_same_log(indexed):
+    host, image = connect(), indexed.serialize()
+    for name, count in [("renamed", 9), ("other", 0)]:
+        host.deserialize(image)
+        host.execute("UPDATE spans SET name = ? WHERE id <= 9", (name,))
+        assert one(host, "SELECT count(*) FROM span_filter('name == \"renamed\"')") == count
+
+
 @pytest.mark.parametrize(
     ("change", "expected"),
     [

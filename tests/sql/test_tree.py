@@ -140,6 +140,16 @@ def test_the_critical_path_is_that_of_the_root_asked_for():
     assert column(db, "SELECT name FROM spans_tree('quick') WHERE on_critical_path") == ["quick", "x"]
 
 
+def test_an_id_that_a_span_shares_with_its_trace_means_the_span():
+    shared = "ab" * 16
+    db = database(span(shared), span("child", shared), span("orphan", "lost"))
+    db.execute("UPDATE traces SET trace_id = ?", (shared,))
+    assert column(db, "SELECT name FROM spans_tree(?)", shared) == [shared, "child"]
+    assert column(db, "SELECT name FROM spans_tree(?, NULL, 'ancestors')", shared) == [shared]
+    db.execute("UPDATE spans SET span_id = 'root' WHERE span_id = ?", (shared,))
+    assert len(column(db, "SELECT name FROM spans_tree(?)", shared)) == 3
+
+
 def test_a_time_that_is_not_one_reads_as_null():
     db = database(span("p"), span("c", "p"))
     db.execute("UPDATE spans SET end_time = 'soon' WHERE span_id = 'c'")

@@ -1,10 +1,11 @@
 """spans_tree and the rollups against recursive CTEs and plain definitions, on random forests."""
 
+import random
 from datetime import datetime, timedelta
 
 import pytest
-from forests import BELOW, EPOCH, random_forests
-from support import column
+from forests import BELOW, EPOCH, database, random_forests, span
+from support import column, safe_sql
 
 SEEDS = range(40)
 
@@ -105,3 +106,53 @@ def test_self_time_and_critical_path(seed):
     actual = rows(db, "SELECT id, self_ms, child_count FROM spans_tree")
     assert {row[0]: row[1:] for row in actual} == measured
     assert set(column(db, "SELECT id FROM spans_tree WHERE on_critical_path")) == critical
+
+
+def interleaved_traces(chance, count):
+    """Mostly whole traces, whose parents the index knows, a few at a time as a live writer has them."""
+    spans = []
+    for trace in range(1, count + 1):
+        ids = [f"{trace}-{i}" for i in range(chance.choice([1, 3, 8, 30]))]
+        for i, span_id in enumerate(ids):
+            parent = chance.choice(ids[: chance.choice([1, i])]) if i else None
+            if chance.random() < 0.01:
+                parent = chance.choice([*ids, "lost", "1-0"])
+            start = chance.randrange(30)
+            details = {"error": chance.choice([None, ""]), "tokens": [chance.choice([None, 0, 7]), 0]}
+            if chance.random() < 0.1:
+                details["attributes"] = {"llm": {"token_count": {"total": 5}}}
+            row = span(span_id, parent, start, start + chance.randrange(40), trace=trace, **details)
+            spans.append((trace + chance.random() * 3, row))
+    return database(*(row for _, row in sorted(spans)))
+
+
+ODD_CHANGES = [
+    "UPDATE spans SET start_time = replace(start_time, ' ', 'T') || 'Z' WHERE id % 301 = {}",
+    "UPDATE spans SET llm_token_count_prompt = iif(id % 2, 1.5, 'many') WHERE id % 301 = {}",
+    "UPDATE spans SET name = x'00c3a9', end_time = 'soon' WHERE id % 301 = {}",
+    "UPDATE spans SET trace_rowid = trace_rowid + 1 WHERE id % 301 = {}",
+    "UPDATE spans SET parent_id = span_id WHERE id % 301 = {}",
+    "DELETE FROM spans WHERE id % 301 = {}",
+]
+WHOLE_WALKS = [
+    "SELECT * FROM spans_tree",
+    "SELECT id, depth, position, name, self_ms, child_count, is_orphan, in_cycle, on_critical_path,"
+    " cumulative_error_count, cumulative_llm_token_count_prompt FROM spans_tree",
+    "SELECT id, position, cumulative_llm_token_count_prompt FROM spans_tree",
+    "SELECT cumulative_tokens(id) FROM spans ORDER BY id",
+]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_column_index_changes_no_walk(seed):
+    chance = random.Random(seed)
+    db = interleaved_traces(chance, [700, 700, 1900][seed])
+    for moment in range(2):
+        for change in chance.sample(ODD_CHANGES, 3 * bool(seed + moment)):
+            db.execute(change.format(chance.randrange(301)))
+        if not moment:
+            db.execute("SELECT spans_index()")
+    assert safe_sql(db, "SELECT max(depth) FROM spans_tree")["applied"]["column_index"]
+    indexed = [rows(db, sql) for sql in WHOLE_WALKS]
+    db.execute("SELECT spans_index_drop()")
+    assert indexed == [rows(db, sql) for sql in WHOLE_WALKS]

@@ -37,6 +37,8 @@ static const char *const READING_CALLS[] = {
     "session_id FROM span_filter('\"e\" in input.value or evals[\"quality\"].score > 0.2') ORDER "
     "BY 1",
     "SELECT * FROM trace_filter('num_spans > 1 and any(s.latency_ms > 1 for s in spans)')",
+    "SELECT count(*), sum(id) FROM span_filter('latency_ms > 1')",
+    "SELECT id FROM span_filter('latency_ms > 1') ORDER BY id DESC LIMIT 3",
     "SELECT * FROM session_filter('num_traces > 0')",
     "SELECT id, span_filter('parent_id is None', id), span_value(id, 'input.value') FROM spans "
     "WHERE id < 5",
