@@ -98,7 +98,7 @@ def condition(rng, depth=0):
 
 
 def aggregate(rng):
-    value, anything = number(rng), rng.choice([*TEXTS, *NUMBERS, "s.start_time", "s.trace_rowid"])
+    value, anything = number(rng), rng.choice([*TEXTS, *NUMBERS, "s.start_time", "s.trace_rowid", "s.span_id"])
     call = rng.choice(
         [
             "count(*)",
@@ -115,6 +115,12 @@ def aggregate(rng):
 SOURCES = [
     ("spans s", []),
     ("spans s JOIN traces t ON t.id = s.trace_rowid", ["t.project_rowid", "t.latency_ms > 2000"]),
+    ("traces t JOIN spans s ON t.id = s.trace_rowid", ["t.id", "t.trace_id", "s.trace_rowid"]),
+    (
+        "spans s JOIN traces t ON t.id = s.trace_rowid"
+        " JOIN project_sessions x1 ON x1.id = t.project_session_rowid",
+        ["t.project_rowid", "x1.session_id", "t.trace_id"],
+    ),
     ("projects p JOIN traces t ON p.id = t.project_rowid JOIN spans s ON s.trace_rowid = t.id", ["p.name"]),
     ("span_annotations a JOIN spans s ON a.span_rowid = s.id", ["a.label", "a.metadata ->> '$.impact'"]),
     ("(SELECT * FROM spans WHERE status_code <> 'UNSET') s", []),
@@ -128,7 +134,7 @@ SOURCES = [
     (
         "spans s LEFT JOIN traces t ON t.id = s.trace_rowid AND t.latency_ms > 2000"
         " LEFT JOIN projects p ON p.id = t.project_rowid AND p.name <> 'default'",
-        ["p.name IS NULL", "p.name", "t.id IS NULL", "coalesce(p.id, t.project_rowid, 9)"],
+        ["p.name IS NULL", "p.name", "t.id IS NULL", "t.trace_id", "coalesce(p.id, t.project_rowid, 9)"],
     ),
     (
         "spans s LEFT JOIN traces t ON t.id = s.trace_rowid JOIN projects p ON p.id = t.project_rowid",
@@ -165,6 +171,9 @@ def random_query(rng):
             f"SELECT {keys[0]} k, count(*) n {rows} GROUP BY k HAVING n > 2 ORDER BY n DESC, k LIMIT 7",
             f"SELECT {keys[0]} k, count(*) n {rows} GROUP BY k ORDER BY n{direction}, k LIMIT 4 OFFSET 1",
             f"SELECT s.id, s.name, count(*) {rows} GROUP BY s.id ORDER BY 3 DESC, 1 LIMIT 5",
+            f"SELECT s.span_id, s.name, count(*) {rows} GROUP BY {rng.choice(['s.id', '1'])}"
+            " HAVING s.span_id > '0' ORDER BY 3 DESC, 1 LIMIT 5",
+            f"SELECT {keys[0]}, count(DISTINCT {keys[-1]}) {rows} GROUP BY 1 ORDER BY 1",
             f"SELECT s.id, s.span_id, {number(rng)} v {rows} ORDER BY v{direction}, 1 LIMIT 6",
             f"SELECT DISTINCT {', '.join(keys)} {rows} ORDER BY {positions}",
             f"SELECT s.id, {keys[0]} {rows} ORDER BY 1, 2",

@@ -46,11 +46,14 @@ double select_rank(double *values, size_t count, size_t rank) {
   return values[rank];
 }
 
-double percentile_of(double *values, size_t count, double percent, bool is_sorted) {
-  double place = percent * (double)(count - 1) / 100;
+double percentile_place(size_t count, double percent) {
+  return fmin(percent * (double)(count - 1) / 100, (double)(count - 1));
+}
+
+double value_at_place(double *values, size_t count, double place, bool is_sorted) {
   size_t rank = (size_t)place;
   double low = is_sorted ? values[rank] : select_rank(values, count, rank);
-  if (place == (double)rank || rank + 1 == count) return low;
+  if (place == (double)rank) return low;
   double high = values[rank + 1];
   for (size_t i = rank + 2; !is_sorted && i < count; i++)
     high = values[i] < high ? values[i] : high;

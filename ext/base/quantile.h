@@ -7,7 +7,9 @@
 /* The value that would be at `rank` if sorted. It is put there, with nothing greater before it and
  * nothing less after it. */
 double select_rank(double *values, size_t count, size_t rank);
-/* Interpolated linearly at rank percent / 100 * (count - 1). Reorders unless `is_sorted`. */
-double percentile_of(double *values, size_t count, double percent, bool is_sorted);
+/* Where a percentile lies among `count` values: a rank, or between two. */
+double percentile_place(size_t count, double percent);
+/* Interpolated linearly. Reorders unless `is_sorted`. */
+double value_at_place(double *values, size_t count, double place, bool is_sorted);
 
 #endif

@@ -79,6 +79,14 @@ static inline void buffer_add(buffer *out, const void *bytes, size_t size) {
   memcpy(out->at + out->size, bytes, size);
   out->size += size;
 }
+/* Appends zeros until it has at least `size` bytes. */
+static inline bool buffer_pad(buffer *out, size_t size) {
+  if (size <= out->size) return true;
+  if (!buffer_reserve(out, size - out->size)) return false;
+  memset(out->at + out->size, 0, size - out->size);
+  out->size = size;
+  return true;
+}
 static inline void buffer_char(buffer *out, char c) {
   if (buffer_reserve(out, 1)) out->at[out->size++] = c;
 }

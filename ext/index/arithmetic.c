@@ -3,7 +3,6 @@
  */
 #include <math.h>
 
-#include "base/timestamp.h"
 #include "index/plan.h"
 
 static bool is_number_form(const vector *v) {
@@ -14,10 +13,6 @@ static bool is_all_null(const vector *v) {
 }
 static double magnitude(const vector *v) {
   return is_all_null(v) ? 0 : fmax(fabs(v->lowest), fabs(v->highest));
-}
-
-static double *new_numbers(batch *rows) {
-  return arena_take(rows->arena, (size_t)rows->rows * sizeof(double));
 }
 
 /* Adding zero turns the negative zero, which no integer has, into zero. */
@@ -105,38 +100,12 @@ static const vector *of_one_number(batch *rows, const expr *e, const vector *v) 
              : NULL;
 }
 
-KERNEL void to_seconds(const double *restrict micros, double *restrict out, int rows) {
-  for (int i = 0; i < rows; i++) out[i] = __builtin_floor(micros[i] / 1e6);
-}
-
-/* Some versions of SQLite round the last millisecond of a second up, so it is asked about those. */
-static const vector *epoch_seconds(batch *rows, node *n, const vector **inputs, const vector *times,
-                                   const uint8_t *mask) {
-  planner *p = rows->planner;
-  int64_t rounded = 0;
-  if (!p->seconds_round &&
-      connection_read_integer(p->connection,
-                              "SELECT unixepoch('2001-09-09 01:46:39.999999') = 1000000000",
-                              &rounded, &p->error))
-    p->seconds_round = rounded ? 1 : -1;
-  double *out = new_numbers(rows);
-  uint8_t *is_late = p->seconds_round > 0 ? mask_copy(rows, mask) : NULL;
-  if (!out || failed(&p->error)) return NULL;
-  to_seconds(times->numbers, out, rows->rows);
-  for (int i = 0; is_late && i < rows->rows; i++)
-    is_late[i] &= times->numbers[i] - out[i] * 1e6 >= 999000;
-  for (const uint8_t *late = is_late;
-       late && (late = memchr(late, 1, (size_t)(is_late + rows->rows - late))); late++) {
-    batch one = {.planner = p, .arena = rows->arena, .rows = 1};
-    const vector *alone[2] = {inputs[0], NULL};
-    alone[times != inputs[0]] =
-        vector_of_constant(rows->arena, vector_at(rows->arena, times, (int)(late - is_late)));
-    const vector *asked = failed(&p->error) ? NULL : evaluate_in_sql(&one, n, alone, late);
-    if (!asked) return NULL;
-    out[late - is_late] = value_as_real(value_to_number(vector_at(rows->arena, asked, 0)));
+KERNEL void take_numbers(const double *restrict numbers, const uint8_t *restrict taken,
+                         double *restrict out, int rows) {
+  for (int i = 0; i < rows; i++) {
+    double offered = numbers[i], held = out[i];
+    out[i] = taken[i] ? offered : held;
   }
-  return vector_with_bounds(rows->arena, FORM_INTEGERS, out, floor(times->lowest / 1e6),
-                            floor(times->highest / 1e6) + 1, times->has_null);
 }
 
 /* Puts `choice` in the rows of `taken`. False unless all the choices so far have one numeric form.
@@ -148,37 +117,8 @@ static bool blend(batch *rows, const vector *choice, const uint8_t *restrict tak
   if (is_all_null(choice)) return true;
   if (*form != FORM_CODES && *form != choice->form) return false;
   *form = choice->form;
-  const double *restrict numbers = choice->numbers;
-  for (int i = 0, count = rows->rows; i < count; i++) out[i] = taken[i] ? numbers[i] : out[i];
+  take_numbers(choice->numbers, taken, out, rows->rows);
   return true;
-}
-
-/* SQLite keeps milliseconds. Whether it rounds to them depends on its version, and on an edge its
- * floating point may fall either way, so it is asked about the first and about those. */
-static const vector *julian_days(batch *rows, node *n, const vector **inputs, const uint8_t *mask) {
-  const double epoch_ms = 210866760000000, ms_a_day = 86400000;
-  planner *p = rows->planner;
-  int64_t rounds = 0;
-  if (!p->millis_round &&
-      connection_read_integer(
-          p->connection,
-          "SELECT julianday('2001-09-09 01:46:39.0007') > julianday('2001-09-09 01:46:39')",
-          &rounds, &p->error))
-    p->millis_round = rounds ? 1 : -1;
-  double *out = new_numbers(rows), shift = p->millis_round > 0 ? 500 : 0;
-  uint8_t *on_edge = mask_copy(rows, mask);
-  if (!out || !on_edge || failed(&p->error)) return NULL;
-  for (int i = 0, count = rows->rows; i < count; i++) {
-    double micros = inputs[0]->numbers[i], ms = __builtin_floor((micros + shift) / 1e3);
-    on_edge[i] &=
-        (ms * 1e3 == micros + shift) | (micros - __builtin_floor(micros / 1e6) * 1e6 >= 999000);
-    out[i] = (ms + epoch_ms) / ms_a_day;
-  }
-  vector_form form = FORM_REALS;
-  if (memchr(on_edge, 1, (size_t)rows->rows) &&
-      !blend(rows, evaluate_in_sql(rows, n, inputs, on_edge), on_edge, out, &form))
-    return NULL;
-  return vector_of_numbers(rows->arena, form, out, rows->rows);
 }
 
 /* coalesce(), iif() and CASE WHEN, where some choice has too many values for a dictionary. */
@@ -200,17 +140,12 @@ static const vector *choose(batch *rows, const node *n, const vector **inputs, c
     memcpy(taken, open, (size_t)rows->rows);
     if (has_conditions && i + 1 < count && !keep_truth(rows, inputs[i++], true, taken)) return NULL;
     if (!blend(rows, inputs[i], taken, out, &form)) return NULL;
-    for (int k = 0; k < rows->rows; k++) open[k] &= has_conditions ? !taken[k] : isnan(out[k]) != 0;
+    if (i + 1 == count) break;
+    for (int k = 0, end = has_conditions ? rows->rows : 0; k < end; k++) open[k] &= !taken[k];
+    if (!has_conditions)
+      keep_nulls(rows, &(vector){.form = FORM_REALS, .numbers = out}, true, open);
   }
   return vector_of_numbers(rows->arena, form == FORM_CODES ? FORM_INTEGERS : form, out, rows->rows);
-}
-
-static const vector *difference_of_times(batch *rows, const vector *later, const vector *earlier,
-                                         double unit) {
-  double *out = later->form == FORM_TIMES && earlier->form == FORM_TIMES ? new_numbers(rows) : NULL;
-  for (int i = 0; out && i < rows->rows; i++)
-    out[i] = (later->numbers[i] - earlier->numbers[i]) / unit;
-  return out ? vector_of_numbers(rows->arena, FORM_REALS, out, rows->rows) : NULL;
 }
 
 const vector *compute(batch *rows, node *n, const vector **inputs, const uint8_t *mask) {
@@ -225,14 +160,6 @@ const vector *compute(batch *rows, node *n, const vector **inputs, const uint8_t
   if (is_call(e, "coalesce") || is_call(e, "ifnull")) return choose(rows, n, inputs, mask, false);
   if ((e->kind == EXPR_CASE && !e->has_operand) || is_call(e, "iif"))
     return choose(rows, n, inputs, mask, true);
-  if (count == 2 && is_call(e, "spans_seconds"))
-    return difference_of_times(rows, inputs[0], inputs[1], 1e6);
-  if (count == 2 && is_call(e, "spans_latency_ms"))
-    return difference_of_times(rows, inputs[1], inputs[0], 1e3);
-  if (inputs[count - 1]->form == FORM_TIMES &&
-      ((count == 1 && is_call(e, "unixepoch")) || n->is_read_as_seconds))
-    return epoch_seconds(rows, n, inputs, inputs[count - 1], mask);
-  if (count == 1 && inputs[0]->form == FORM_TIMES && is_call(e, "julianday") && !n->time_step)
-    return julian_days(rows, n, inputs, mask);
+  if (inputs[count - 1]->form == FORM_TIMES) return compute_time(rows, n, inputs, mask);
   return count == 1 ? of_one_number(rows, e, inputs[0]) : NULL;
 }

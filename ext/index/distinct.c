@@ -128,7 +128,7 @@ KERNEL int count_steps(const double *restrict numbers, double base, double step,
                        double late, uint16_t *restrict codes, int rows) {
   int late_rows = 0;
   for (int i = 0; i < rows; i++) {
-    double offset = numbers[i] - base, steps = __builtin_floor(offset / step);
+    double offset = numbers[i] - base, steps = step == 1 ? offset : __builtin_floor(offset / step);
     double code = steps >= 0 ? steps + 1 : 0;
     code = steps > last ? 0 : code;
     code = offset - steps * step >= late ? LATE_CODE : code;

@@ -1,6 +1,5 @@
 /* Has SQLite work out an operation, once for each distinct combination of its inputs. So LIKE, the
  * date functions and all the rules of affinity are SQLite's own, and are not written again here. */
-#include <math.h>
 
 #include "index/plan.h"
 #include "sql/print.h"
@@ -24,19 +23,12 @@ struct evaluator {
   int result_count;
 };
 
-void write_value_key(buffer *key, value v, bool unites_numbers) {
-  if (unites_numbers && v.type == VALUE_REAL && fabs(v.real) < 0x1p63 &&
-      v.real == (double)(int64_t)v.real)
-    v = integer_value((int64_t)v.real);
+void write_value_key(buffer *key, value v) {
   buffer_char(key, (char)v.type);
   if (value_is_number(v)) buffer_add(key, &v.integer, sizeof v.integer);
   if (v.type < VALUE_TEXT) return;
   buffer_add(key, &(uint32_t){(uint32_t)v.bytes.size}, sizeof(uint32_t));
   buffer_text(key, v.bytes);
-}
-
-value keep_value(arena *a, value v) {
-  return v.type < VALUE_TEXT || (v.bytes.at = arena_copy(a, v.bytes)) ? v : NULL_VALUE;
 }
 
 sqlite3_stmt *prepare_printed(planner *p, printer *printed) {
@@ -89,7 +81,7 @@ static value result_for_cells(batch *rows, evaluator *ev) {
   if (size > LONGEST_REMEMBERED || ev->seen.bytes.size > MOST_REMEMBERED_BYTES)
     return ask_sqlite(p, ev, rows->arena);
   p->key.size = 0;
-  for (int i = 0; i < ev->row.width; i++) write_value_key(&p->key, ev->cells[i], false);
+  for (int i = 0; i < ev->row.width; i++) write_value_key(&p->key, ev->cells[i]);
   uint32_t number = p->key.failed ? INTERN_NONE : intern(&ev->seen, buffer_view(&p->key));
   if (number < (uint32_t)ev->result_count) return ev->results[number];
   value *result =

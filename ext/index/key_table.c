@@ -22,7 +22,7 @@ bool key_table_start(planner *p, key_table *t, double lowest, double highest, bo
 static int pool_place(planner *p, key_table *t, value v) {
   p->key.size = 0;
   buffer_add(&p->key, &t, sizeof t);
-  write_value_key(&p->key, v, false);
+  write_value_key(&p->key, v);
   uint32_t known = p->pooled.count,
            number = p->key.failed ? INTERN_NONE : intern(&p->pooled, buffer_view(&p->key));
   if (number == known) buffer_add(&p->pool_places, &t->pool_count, sizeof t->pool_count);

@@ -151,6 +151,13 @@ bool is_integer_column(expr *e);
 bool core_aggregates(const select_core *core, const query *q);
 bool core_has_window(const select_core *core, const query *q);
 
+/* own_ids.c. The text ids of spans, traces and sessions are dear to decode and to compare. */
+/* The relation, if `e` is its text id and no outer join can make that NULL. */
+relation *relation_named_by(const block *b, expr *e);
+expr *row_id_of(const block *b, const relation *r);
+/* `e`; or, if that is a text id which the schema makes unique, the row id. */
+expr *row_id_in_place_of(const block *b, expr *e);
+
 /* compile.c */
 node *compile_node(block *b, relation *r, expr *e);
 node *new_node(planner *p, node_kind kind, node *input);
@@ -180,6 +187,10 @@ typedef struct {
   const vector *leaves[MOST_LEAVES];
 } batch;
 
+static inline double *new_numbers(batch *rows) {
+  return arena_take(rows->arena, (size_t)rows->rows * sizeof(double));
+}
+
 /* evaluate.c and restrict.c. Only the rows of `mask` get their true value. */
 const vector *evaluate(batch *rows, node *n, const uint8_t *mask);
 /* Keeps the rows for which `n` is `wanted`; NULL is neither. */
@@ -192,6 +203,8 @@ uint8_t *mask_copy(batch *rows, const uint8_t *mask);
 bool is_test(const node *n);
 /* arithmetic.c: NULL with no error if there is no kernel for these inputs. */
 const vector *compute(batch *rows, node *n, const vector **inputs, const uint8_t *mask);
+/* clock.c: the same, where the last input is times. */
+const vector *compute_time(batch *rows, node *n, const vector **inputs, const uint8_t *mask);
 /* As integers, or it declines. */
 const vector *evaluate_keys(batch *rows, node *n, const uint8_t *mask);
 
@@ -201,9 +214,17 @@ void evaluators_free(planner *p);
 /* Prepares a part of the tree that has been printed to stand alone. */
 struct printer;
 sqlite3_stmt *prepare_printed(planner *p, struct printer *printed);
-/* Bytes that are equal for equal values. With `unites_numbers`, 1 and 1.0 are. */
-void write_value_key(buffer *key, value v, bool unites_numbers);
-value keep_value(arena *a, value v);
+/* Bytes that are equal for equal values of one type. */
+void write_value_key(buffer *key, value v);
+/* 1 for 1.0. */
+static inline value unite_numbers(value v) {
+  bool is_whole = v.type == VALUE_REAL && v.real >= -0x1p63 && v.real < 0x1p63 &&
+                  v.real == (double)(int64_t)v.real;
+  return is_whole ? integer_value((int64_t)v.real) : v;
+}
+static inline value keep_value(arena *a, value v) {
+  return v.type < VALUE_TEXT || (v.bytes.at = arena_copy(a, v.bytes)) ? v : NULL_VALUE;
+}
 
 /* key_table.c */
 bool key_table_start(planner *p, key_table *t, double lowest, double highest, bool has_values);
@@ -228,7 +249,7 @@ bool block_scan(block *b, sink *s);
 /* The same for one relation, once those that it owns have been scanned. */
 bool relation_scan(planner *p, relation *r, sink *taker);
 
-/* group.c */
+/* aggregate.c and group.c */
 typedef enum {
   COUNT_ROWS,
   COUNT_VALUES,
@@ -252,13 +273,22 @@ typedef struct {
   const value *cells;
   const double *ids; /* in place of cells, one to a row */
   int width;
-  int64_t count; /* negative for one row that the owner keeps changing, and that never ends */
+  int64_t count;  /* negative for one row that the owner keeps changing, and that never ends */
+  bool is_by_key; /* of groups: they are in the order of their one key */
 } value_rows;
 
+/* The first `count` groups when they are ordered by one cell. */
+typedef struct {
+  int slot;
+  const order_term *order;
+  int64_t count;
+} leading_groups;
+
 bool compile_aggregate(block *b, expr *call, aggregate *result);
-/* A row for each group, in `a`: its keys, then its aggregates. With no keys there is always one. */
+/* A row for each group, in `a`: its keys, then its aggregates. With no keys there is always one.
+ * Given `wanted`, groups that cannot be among those may be left out. */
 bool group_rows(block *b, node_list keys, const aggregate *aggregates, int aggregate_count,
-                arena *a, value_rows *result);
+                const leading_groups *wanted, arena *a, value_rows *result);
 
 /* select.c */
 /* The values of `key` among the block's rows, as a set. */

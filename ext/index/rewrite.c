@@ -1,8 +1,6 @@
 /* Runs a block, and turns its core into one that reads the answer. SQLite does all that is left:
  * expressions over aggregates, HAVING, windows, DISTINCT, the order and the limit. */
-#include <math.h>
 
-#include "base/quantile.h"
 #include "index/plan.h"
 
 /* A node of the outputs that is to become a cell of the answer. */
@@ -19,6 +17,8 @@ typedef struct {
   unsigned determined; /* the relations that have one row to a group */
   substitution *found;
   int found_count, depth;
+  /* Relations whose text id the answer leaves to the table, by the key that holds their row id. */
+  const relation *joined[VALUES_WIDTH];
   unsigned read;
   bool reads_only_ids, is_only_distinct;
 } output_finder;
@@ -58,6 +58,20 @@ static bool find_in_subquery(walker *w, expr *e) {
   return false;
 }
 
+/* Returns false, as substitute() does. */
+static bool leave_to_table(output_finder *f, const relation *r) {
+  expr *id = row_id_of(f->block, r);
+  int slot = 0;
+  while (id && slot < f->keys.count && !expr_equal(see_through(f->keys.at[slot]), id) &&
+         !(is_row_id(f->keys.at[slot]) && f->keys.at[slot]->source == r->source))
+    slot++;
+  if (slot >= VALUES_WIDTH ||
+      (slot == f->keys.count && !expr_list_add(&f->block->planner->work, &f->keys, id)))
+    return decline(f->block->planner);
+  f->joined[slot] = r;
+  return false;
+}
+
 static bool find_grouped(walker *w, expr *e) {
   output_finder *f = (output_finder *)w;
   planner *p = f->block->planner;
@@ -77,6 +91,8 @@ static bool find_grouped(walker *w, expr *e) {
       !(e->source && (e->source->is_dissolved || relation_of(f->block, e))))
     return true;
   if (relations_in(f->block, e) & ~f->determined) return decline(p);
+  const relation *named = relation_named_by(f->block, e);
+  if (named) return leave_to_table(f, named);
   return expr_list_add(&p->work, &f->keys, e) && substitute(f, e, f->keys.count - 1, false);
 }
 
@@ -86,7 +102,11 @@ static bool collect_keys(output_finder *f, select_core *core) {
   for (int i = 0; i < (is_distinct ? core->column_count : core->group.count); i++) {
     expr *key =
         see_through(is_distinct ? core->columns[i].value : term_of(core, core->group.at[i]));
-    if (!expr_list_add(&b->planner->work, &f->keys, key)) return false;
+    expr *id = row_id_in_place_of(b, key);
+    if (!expr_list_add(&b->planner->work, &f->keys, id)) return false;
+    if (id != key)
+      f->determined |= relation_named_by(b, key)->family,
+          leave_to_table(f, relation_named_by(b, key));
     for (int k = 0; k < b->relation_count; k++) {
       const relation *r = b->relations[k];
       if ((is_row_id(key) && key->source == r->source) || (r->key && expr_equal(key, r->key)))
@@ -110,27 +130,6 @@ static int64_t rows_needed(const query *q) {
   return needed ? needed : -1;
 }
 
-/* Drops the groups that the first term of the order puts past the limit, so SQLite sorts few. */
-static bool keep_leading_groups(planner *p, value_rows *groups, int slot, const order_term *order,
-                                int64_t needed) {
-  size_t count = (size_t)groups->count, width = (size_t)groups->width, kept = 0;
-  double *ranks = arena_take(&p->work, 2 * count * sizeof *ranks);
-  value *cells = (value *)groups->cells;
-  for (size_t i = 0; ranks && i < count; i++) {
-    value cell = cells[i * width + (size_t)slot];
-    if (cell.type >= VALUE_TEXT) return true;
-    ranks[i] = ranks[count + i] =
-        rank_of(cell.type == VALUE_NULL ? NAN : value_as_real(cell), order);
-  }
-  if (!ranks) return false;
-  double threshold = select_rank(ranks + count, count, count - (size_t)needed);
-  for (size_t i = 0; i < count; i++)
-    if (ranks[i] >= threshold)
-      memmove(cells + kept++ * width, cells + i * width, width * sizeof *cells);
-  groups->count = (int64_t)kept;
-  return true;
-}
-
 static int slot_of(const output_finder *f, substitution s) {
   return s.slot + (s.is_aggregate ? f->keys.count : 0);
 }
@@ -145,18 +144,16 @@ static value_rows *run_grouped(output_finder *f, select_core *core, const query 
   for (int i = 0; i < keys.count; i++) keys.at[i] = compile_node(b, b->root, f->keys.at[i]);
   for (int i = 0; i < f->calls.count && !failed(&p->error); i++)
     compile_aggregate(b, f->calls.at[i], &aggregates[i]);
-  if (!group_rows(b, keys, aggregates, f->calls.count, p->tree, groups)) return NULL;
-  int64_t needed = rows_needed(q);
-  if (needed < 0 || needed >= groups->count || !q->order.count || core->having || core->distinct ||
-      core_has_window(core, q))
-    return groups;
-  const expr *leading = unaliased(term_of(core, q->order.at[0].key));
-  for (int i = 0; i < f->found_count; i++)
-    if (f->found[i].node == leading)
-      return keep_leading_groups(p, groups, slot_of(f, f->found[i]), &q->order.at[0], needed)
-                 ? groups
-                 : NULL;
-  return groups;
+  leading_groups wanted = {-1, q ? q->order.at : NULL, rows_needed(q)};
+  bool can_cut = q && wanted.count > 0 && q->order.count && !core->having && !core->distinct &&
+                 !core_has_window(core, q);
+  for (int i = 0; can_cut && i < f->found_count; i++)
+    if (f->found[i].node == unaliased(term_of(core, wanted.order->key)))
+      wanted.slot = slot_of(f, f->found[i]);
+  return group_rows(b, keys, aggregates, f->calls.count, wanted.slot < 0 ? NULL : &wanted, p->tree,
+                    groups)
+             ? groups
+             : NULL;
 }
 
 /* All that can fail is done before the tree is touched. */
@@ -178,13 +175,21 @@ bool rewrite_grouped(block *b, select_core *core, query *q) {
   walk_outputs(&f.base, core, q);
   value_rows *groups = failed(&p->error) ? NULL : run_grouped(&f, core, q);
   source_list from = {0};
-  /* Grouping again costs little, and gives the groups the order that SQLite's own would have. */
+  if (!groups || !source_list_add(p->tree, &from, values_source(p, p->tree, groups))) return false;
+  for (int i = 0; i < f.keys.count; i++) {
+    expr *id = f.joined[i] ? values_column(p->tree, i, AFFINITY_NUMERIC) : NULL;
+    if (id) source_list_add(p->tree, &from, table_by_row_id(p->tree, f.joined[i], id));
+  }
+  /* Grouping again gives the groups the order that SQLite's own would have. */
   expr_list group = {0};
-  for (int i = 0; groups && i < core->group.count; i++)
-    expr_list_add(p->tree, &group, values_column(p->tree, i, AFFINITY_BLOB));
-  if (!groups || !source_list_add(p->tree, &from, values_source(p, p->tree, groups)) ||
-      !apply_substitutions(&f))
-    return false;
+  for (int i = 0; i < core->group.count; i++) {
+    expr *key = see_through(term_of(core, core->group.at[i]));
+    if (f.joined[i] && relation_named_by(b, key))
+      expr_list_add(p->tree, &group, expr_copy(p->tree, key));
+    else if (!groups->is_by_key)
+      expr_list_add(p->tree, &group, values_column(p->tree, i, AFFINITY_BLOB));
+  }
+  if (!apply_substitutions(&f)) return false;
   core->from = from, core->group = group, core->where = core->having, core->having = NULL;
   return true;
 }

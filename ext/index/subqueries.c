@@ -89,7 +89,7 @@ static bool fill_totals(rollup *totals, node *own_key) {
   planner *p = totals->inner->planner;
   value_rows groups;
   if (!own_key || !group_rows(totals->inner, (node_list){&own_key, 1}, totals->aggregates,
-                              totals->count, &p->work, &groups))
+                              totals->count, NULL, &p->work, &groups))
     return false;
   double lowest = INFINITY, highest = -INFINITY;
   for (const value *row = groups.cells; row < groups.cells + groups.count * groups.width;

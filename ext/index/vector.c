@@ -95,7 +95,8 @@ const vector *vector_narrow(arena *a, const vector *v, int rows) {
     form = own;
   }
   double *numbers = of_entry ? arena_take(a, (size_t)rows * sizeof *numbers) : NULL;
-  for (int i = 0; numbers && i < rows; i++) numbers[i] = of_entry[v->codes[i]];
+  for (int i = 0; numbers && is_uniform(v) && i < rows; i++) numbers[i] = *of_entry;
+  for (int i = 0; numbers && !is_uniform(v) && i < rows; i++) numbers[i] = of_entry[v->codes[i]];
   vector *narrow = numbers ? vector_of_numbers(a, form == FORM_CODES ? FORM_INTEGERS : form,
                                                of_entry, v->entry_count)
                            : NULL;

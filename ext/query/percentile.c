@@ -94,8 +94,9 @@ static void inverse(sqlite3_context *context, int count, sqlite3_value **argumen
 
 static void report(sqlite3_context *context, percentile *state) {
   if (state && count_of(state))
-    sqlite3_result_double(context, percentile_of(values_of(state), count_of(state), state->percent,
-                                                 state->is_sorted));
+    sqlite3_result_double(context, value_at_place(values_of(state), count_of(state),
+                                                  percentile_place(count_of(state), state->percent),
+                                                  state->is_sorted));
 }
 
 static void current(sqlite3_context *context) {

@@ -90,6 +90,24 @@ def test_look_ups_and_small_limits_leave_it_alone(large, sql):
     assert not uses_index(large, sql)
 
 
+@pytest.mark.parametrize("values", ["id * 7919 % 10007", "id % 8 = 1", "iif(id % 8 = 1, -id, id / 3.0)", "5"])
+def test_percentiles_of_many_values_are_exact_however_a_sample_falls(large, values):
+    calls = ", ".join(f"percentile({values}, {percent})" for percent in (0, 0.01, 12.5, 50, 87.5, 99.9, 100))
+    sql = f"SELECT {calls} FROM spans"
+    assert uses_index(large, sql) and safe_rows(large, sql) == [list(large.execute(sql).fetchone())]
+
+
+def test_a_text_id_that_repeats_is_not_taken_for_a_row_id(db):
+    db.executescript("""CREATE TABLE loose (id INTEGER PRIMARY KEY, project_rowid, trace_id NOT NULL,
+        start_time, end_time, project_session_rowid); INSERT INTO loose SELECT * FROM traces;
+      DROP TABLE traces; ALTER TABLE loose RENAME TO traces; UPDATE traces SET trace_id = 't' || (id % 3);
+      SELECT spans_index()""")
+    source = "FROM spans s JOIN traces t ON t.id = s.trace_rowid"
+    grouped = f"SELECT trace_id, count(*) {source} GROUP BY 1 ORDER BY 2, 1"
+    for sql in (f"SELECT count(DISTINCT trace_id) {source}", grouped):
+        assert uses_index(db, sql) and safe_rows(db, sql) == [list(row) for row in db.execute(sql)]
+
+
 def test_a_writer_that_never_loaded_us_keeps_it_true(indexed, fixture_path):
     writer = sqlite3.connect(fixture_path, isolation_level=None)
     writer.execute("UPDATE spans SET span_kind = 'NEW' WHERE id <= 5")
@@ -127,12 +145,15 @@ def test_changed_rows_are_read_once_until_they_change_again(indexed, fixture_pat
     assert one(indexed, sql) == 7
 
 
-def test_swapping_the_database_for_one_with_the_same_log(indexed):
-    host, image = connect(), indexed.serialize()
-    for name, count in [("renamed", 9), ("other", 0)]:
-        host.deserialize(image)
-        host.execute("UPDATE spans SET name = ? WHERE id <= 9", (name,))
-        assert one(host, "SELECT count(*) FROM span_filter('name == \"renamed\"')") == count
+def test_restoring_a_backup_that_has_the_same_log(indexed):
+    other, sql = connect(), "SELECT count(*) FROM span_filter('name == \"renamed\"')"
+    indexed.backup(other)
+    other.execute(f"PRAGMA schema_version = {one(indexed, 'PRAGMA schema_version')}")
+    for db, name in [(indexed, "renamed"), (other, "other")]:
+        db.execute("UPDATE spans SET name = ? WHERE id <= 9", (name,))
+    assert one(indexed, sql) == 9
+    other.backup(indexed)
+    assert one(indexed, sql) == 0
 
 
 @pytest.mark.parametrize(
