@@ -46,11 +46,14 @@ static int register_one(connection *c, const registration *entry) {
     return sqlite3_create_module_v2(c->db, entry->name, entry->module, c, connection_release);
   }
   int rc = SQLITE_OK;
+  bool only_steps = entry->flags & ONLY_STEPS;
   for (int count = entry->fewest_arguments; rc == SQLITE_OK && count <= entry->most_arguments;
        count++) {
     c->references++;
-    rc = sqlite3_create_function_v2(c->db, entry->name, count, SQLITE_UTF8 | entry->flags, c,
-                                    entry->scalar, NULL, NULL, connection_release);
+    rc = sqlite3_create_function_v2(
+        c->db, entry->name, count, SQLITE_UTF8 | (entry->flags & ~ONLY_STEPS), c,
+        only_steps ? NULL : entry->scalar, only_steps ? entry->scalar : NULL,
+        only_steps ? sqlite3_result_null : NULL, connection_release);
   }
   return rc;
 }

@@ -101,6 +101,11 @@ bool connection_may_write(connection *c, const char *function, error *e);
 #define PURE_FUNCTION (SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS)
 #define GIVES_JSON 0x1000000 /* SQLITE_RESULT_SUBTYPE, which headers before 3.45 lack */
 #define JSON_SUBTYPE 'J'
+#define ONLY_STEPS 0x40000000 /* ours: `scalar` is the step of an aggregate that gives NULL */
+
+/* Of the functions by which our own statements report back. Each needs a pointer, so SQL gets
+ * nothing from one. */
+#define INNER_PREFIX "spans_inner_"
 
 /* One row of a layer's list of SQL names. A list ends with a zeroed row. */
 typedef struct {

@@ -21,6 +21,12 @@ bool value_of_column(sqlite3_stmt *statement, int column, value *result) {
   return value_of_argument(sqlite3_column_value(statement, column), result);
 }
 
+value value_keep_argument(arena *a, sqlite3_value *argument) {
+  value v;
+  return value_of_argument(argument, &v) ? value_keep(a, v)
+                                         : (error_no_memory(a->error), NULL_VALUE);
+}
+
 void value_result(value v, sqlite3_context *context) {
   switch (v.type) {
   case VALUE_NULL: sqlite3_result_null(context); break;

@@ -36,6 +36,11 @@ static inline double value_as_real(value v) {
 /* False if memory ran out. */
 bool value_of_argument(sqlite3_value *argument, value *result);
 bool value_of_column(sqlite3_stmt *statement, int column, value *result);
+/* Copies whose bytes are in the arena; NULL if memory ran out. */
+static inline value value_keep(arena *a, value v) {
+  return v.type < VALUE_TEXT || (v.bytes.at = arena_copy(a, v.bytes)) ? v : NULL_VALUE;
+}
+value value_keep_argument(arena *a, sqlite3_value *argument);
 /* SQLite copies the bytes. */
 void value_result(value v, sqlite3_context *context);
 int value_bind(value v, sqlite3_stmt *statement, int parameter);

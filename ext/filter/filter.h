@@ -13,9 +13,6 @@ bool filter_admit(admission *job, query *q);
 /* Then tells the column index what each filter table means. */
 bool filter_describe(admission *job, query *q);
 
-/* The function by which a filter table's own statement reports to it. */
-#define SEARCH_FUNCTION "spans_search"
-
 extern const registration FILTER_REGISTRATIONS[];
 
 #endif

@@ -6,11 +6,9 @@ enum { MOST_BYTES = 32 << 20 };
 value *row_copy(arena *a, sqlite3_stmt *statement) {
   int count = sqlite3_column_count(statement);
   value *row = ARENA_ARRAY(a, value, count);
-  for (int i = 0; row && i < count; i++) {
-    if (!value_of_column(statement, i, &row[i])) return error_no_memory(a->error), NULL;
-    if (row[i].type >= VALUE_TEXT && !(row[i].bytes.at = arena_copy(a, row[i].bytes))) return NULL;
-  }
-  return row;
+  for (int i = 0; row && i < count; i++)
+    row[i] = value_keep_argument(a, sqlite3_column_value(statement, i));
+  return failed(a->error) ? NULL : row;
 }
 
 void memo_free(row_memo *memo) {

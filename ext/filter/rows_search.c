@@ -2,8 +2,8 @@
 
 enum { TRIAL_ROWS = 1000, TRIAL_ROWS_PER_ROW = 50, SEARCH_PARAMETER = 1000 };
 
-/* spans_search(search [, id]), which only C can give a search. With an id, it gathers that and is
- * true when the statement should pause. Without, it counts a row against the trial. */
+/* spans_inner_search(search [, id]), which only C can give a search. With an id, it gathers that
+ * and is true when the statement should pause. Without, it counts a row against the trial. */
 void search_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   rows_search *s = sqlite3_value_pointer(arguments[0], BOUND_POINTER);
   if (!s) return;

@@ -102,12 +102,6 @@ static int disconnect(sqlite3_vtab *table) {
   return table_disconnect(table);
 }
 
-static value kept_value(rows_cursor *cursor, arena *a, sqlite3_value *given) {
-  value v;
-  if (!value_of_argument(given, &v)) return error_no_memory(&cursor->error), NULL_VALUE;
-  return v.type < VALUE_TEXT || (v.bytes.at = arena_copy(a, v.bytes)) ? v : NULL_VALUE;
-}
-
 static value list_of_ids(rows_cursor *cursor, sqlite3_value *list) {
   buffer json = {0};
   sqlite3_value *item;
@@ -150,7 +144,7 @@ static void set_parameters(rows_cursor *cursor, sqlite3_value **arguments) {
   if (q->project) q->project->constant = cursor->project;
   for (int i = 0; i < plan->test_count; i++) {
     value given = plan->tests[i].is_list ? list_of_ids(cursor, arguments[i])
-                                         : kept_value(cursor, &cursor->bound, arguments[i]);
+                                         : value_keep_argument(&cursor->bound, arguments[i]);
     if (GRAINS[grain_of(cursor->base.pVtab)].fields[plan->tests[i].column].type == TYPE_TIME)
       set_time_bounds(cursor, q->tests[i], plan->tests[i].op, given);
     else
@@ -189,7 +183,7 @@ static bool prepare_search(rows_cursor *cursor, const char *spelled, sqlite3_val
     return error_no_memory(&cursor->error);
   arguments += plan->given & GIVEN_FILTER;
   cursor->project =
-      plan->given & GIVEN_PROJECT ? kept_value(cursor, &cursor->bound, *arguments++) : NULL_VALUE;
+      plan->given & GIVEN_PROJECT ? value_keep_argument(&cursor->bound, *arguments++) : NULL_VALUE;
   bool has_project = cursor->project.type != VALUE_NULL;
   if (search->is_reusable && filter.at && text_equal(filter, cursor->filter) &&
       has_project == (search->query.project != NULL)) {

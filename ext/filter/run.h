@@ -78,6 +78,7 @@ extern const listing FIELDS_LISTING, DOCUMENTS_LISTING, SUMMARY_LISTING;
 extern const sqlite3_module LISTED_MODULE, ROWS_MODULE;
 
 /* rows_search.c */
+#define SEARCH_FUNCTION INNER_PREFIX "search"
 void search_function(sqlite3_context *context, int count, sqlite3_value **arguments);
 
 /* attribute_functions.c */

@@ -1,5 +1,4 @@
 /* What a guarded connection may do: one set of rules for the sandbox and for the profile. */
-#include "filter/filter.h"
 #include "guard/internal.h"
 
 #define SCHEMA_TABLES "sqlite_master sqlite_schema sqlite_temp_master sqlite_temp_schema"
@@ -82,7 +81,8 @@ int access_decide(connection *c, bool for_host, int action, const char *first, c
   case SQLITE_FUNCTION: {
     const char *own =
         for_host ? FUNCTIONS_OF_HOSTS : "spans_metered spans_counted spans_short_path";
-    bool is_inner = c->author == AUTHOR_INNER && same_name(second, SEARCH_FUNCTION);
+    bool is_inner =
+        c->author == AUTHOR_INNER && !strncmp(second, INNER_PREFIX, strlen(INNER_PREFIX));
     return known_function_named(second) || word_in(second, own) || is_inner ? SQLITE_OK
                                                                             : SQLITE_DENY;
   }

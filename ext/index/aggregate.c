@@ -106,7 +106,7 @@ static bool add_entries(aggregate_state *state, batch *rows, const grouped_rows 
 
 static void offer_best(planner *p, arena *kept, value *best, value candidate, int sign) {
   int order = best->type == VALUE_NULL ? sign : value_compare(candidate, *best);
-  if (order * sign > 0) *best = keep_value(kept, candidate);
+  if (order * sign > 0) *best = value_keep(kept, candidate);
   if (!order && candidate.type != best->type) decline(p);
 }
 

@@ -67,10 +67,8 @@ static evaluator *start_evaluator(planner *p, const node *n) {
 }
 
 static value ask_sqlite(planner *p, evaluator *ev, arena *a) {
-  value result;
   if (!connection_step(p->connection, ev->statement, &p->error)) return decline(p), NULL_VALUE;
-  return value_of_column(ev->statement, 0, &result) ? keep_value(a, result)
-                                                    : (error_no_memory(&p->error), NULL_VALUE);
+  return value_keep_argument(a, sqlite3_column_value(ev->statement, 0));
 }
 
 static value result_for_cells(batch *rows, evaluator *ev) {

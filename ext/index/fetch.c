@@ -75,10 +75,9 @@ static bool read_batch(fetcher *f, batch *rows) {
                          !(f->has_ended = !connection_step(p->connection, f->statement, &p->error));
        count++) {
     for (int i = 0; i < leaf_count; i++) {
-      value cell;
-      if (!value_of_column(f->statement, i + 1, &cell)) return error_no_memory(&p->error);
+      value cell = value_keep_argument(rows->arena, sqlite3_column_value(f->statement, i + 1));
       bytes += cell.type >= VALUE_TEXT ? cell.bytes.size : 0;
-      f->cells[i * FETCHED_ROWS + count] = keep_value(rows->arena, cell);
+      f->cells[i * FETCHED_ROWS + count] = cell;
     }
   }
   rows->rows = count;

@@ -62,7 +62,7 @@ static uint32_t find_group(grouper *g, const value *values) {
   if (!slot || g->key_values.failed) return 0;
   for (int i = 0; i < g->keys.count; i++) {
     if (!*slot)
-      buffer_add(&g->key_values, (value[]){keep_value(g->kept, values[i])}, sizeof(value));
+      buffer_add(&g->key_values, (value[]){value_keep(g->kept, values[i])}, sizeof(value));
     else if (keys_of(g, *slot - 1)[i].type != values[i].type)
       decline(g->planner);
   }

@@ -29,7 +29,7 @@ static int pool_place(planner *p, key_table *t, value v) {
   if (number == INTERN_NONE || p->pool_places.failed) return error_no_memory(&p->error), -1;
   if (p->pooled.bytes.size > 64 << 20) return decline(p), -1;
   value *kept = number == known ? ARENA_PUSH(&p->work, t->pool, t->pool_count) : NULL;
-  if (kept) *kept = keep_value(&p->work, v);
+  if (kept) *kept = value_keep(&p->work, v);
   return failed(&p->error) ? -1 : ((const int *)(const void *)p->pool_places.at)[number];
 }
 

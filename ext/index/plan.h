@@ -222,10 +222,6 @@ static inline value unite_numbers(value v) {
                   v.real == (double)(int64_t)v.real;
   return is_whole ? integer_value((int64_t)v.real) : v;
 }
-static inline value keep_value(arena *a, value v) {
-  return v.type < VALUE_TEXT || (v.bytes.at = arena_copy(a, v.bytes)) ? v : NULL_VALUE;
-}
-
 /* key_table.c */
 bool key_table_start(planner *p, key_table *t, double lowest, double highest, bool has_values);
 bool key_table_set(planner *p, key_table *t, int64_t key, value v);

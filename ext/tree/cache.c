@@ -17,7 +17,7 @@ static bool was_seen(const trace_cache *cache, int64_t trace) {
   return cache->seen && cache->seen[bit / 8] >> bit % 8 & 1;
 }
 
-static void empty(trace_cache *cache) {
+void cache_empty(trace_cache *cache) {
   arena_reset(&cache->memory);
   intern_clear(&cache->traces);
   cache->items.size = cache->bytes = cache->bytes_read_again = 0;
@@ -32,7 +32,7 @@ static void drop_all(trace_cache *cache, error *e) {
     memcpy(&trace, intern_key(&cache->traces, i).at, sizeof trace);
     cache->seen[trace % SEEN_BITS / 8] |= 1 << trace % 8;
   }
-  empty(cache);
+  cache_empty(cache);
 }
 
 static void make_room(trace_cache *cache, error *e) {
@@ -47,7 +47,7 @@ static void make_room(trace_cache *cache, error *e) {
 
 const void *cache_find(trace_cache *cache, connection *c, int64_t trace, error *e) {
   write_mark mark = connection_write_mark(c);
-  if (!write_marks_equal(mark, cache->mark)) empty(cache);
+  if (!write_marks_equal(mark, cache->mark)) cache_empty(cache);
   cache->mark = mark;
   cache->memory.error = e;
   const void *item = NULL;

@@ -26,6 +26,7 @@ const void *cache_find(trace_cache *cache, connection *c, int64_t trace, error *
 const void *cache_add(trace_cache *cache, int64_t trace, const void *item, size_t bytes);
 /* Lets it grow to its bound. False once it is there, when the next cache_find() could empty it. */
 bool cache_stretch(trace_cache *cache);
+void cache_empty(trace_cache *cache);
 void cache_free(trace_cache *cache);
 
 #endif

@@ -1,5 +1,7 @@
 #include "tree/forest.h"
 
+#include <stdlib.h>
+
 #include "base/intern.h"
 #include "tree/measures.h"
 
@@ -112,6 +114,18 @@ static bool tick(forest_builder *builder, const forest *f, connection *c, error 
   if (builder->untimed_spans < SPANS_PER_TICK) return true;
   builder->untimed_spans = 0;
   return connection_tick(c, e);
+}
+
+static int by_id(const void *a, const void *b) {
+  int64_t left = ((const span_node *)a)->id, right = ((const span_node *)b)->id;
+  return (left > right) - (left < right);
+}
+
+void forest_sort_by_id(forest_builder *builder) {
+  span_node *nodes = (span_node *)(void *)builder->nodes.at;
+  size_t count = builder->nodes.size / sizeof *nodes, sorted = 1;
+  while (sorted < count && nodes[sorted - 1].id < nodes[sorted].id) sorted++;
+  if (sorted < count) qsort(nodes, count, sizeof *nodes, by_id);
 }
 
 bool forest_finish(forest_builder *builder, connection *c, arena *a, unsigned needs,

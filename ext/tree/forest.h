@@ -82,6 +82,9 @@ static inline span_node *forest_add(forest_builder *builder) {
   return node;
 }
 
+/* For a source that cannot promise that order. */
+void forest_sort_by_id(forest_builder *builder);
+
 /* Makes a forest of the spans added; its nodes last until the next forest_add(). A cycle is cut
  * above the span whose row id is `*cut_at`, if that is given and in it, else above its least id. */
 bool forest_finish(forest_builder *builder, connection *c, arena *a, unsigned needs,

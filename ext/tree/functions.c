@@ -1,4 +1,5 @@
 /* The tree layer's list of SQL names, and the glue that they share. */
+#include "tree/source.h"
 #include "tree/tree.h"
 
 const registration TREE_REGISTRATIONS[] = {
@@ -9,6 +10,7 @@ const registration TREE_REGISTRATIONS[] = {
     {"cumulative_sum", 2, 2, 0, cumulative_sum_function, NULL},
     {"trace_waterfall", 1, 2, 0, trace_waterfall_function, NULL},
     {"span_text", 1, 1, 0, span_text_function, NULL},
+    {INNER_PREFIX "trace", -1, -1, SQLITE_DIRECTONLY | ONLY_STEPS, source_take_span, NULL},
     {"spans_repair", 0, 0, SQLITE_DIRECTONLY, spans_repair_function, NULL},
     {0}};
 

@@ -1,15 +1,8 @@
-#include "tree/source.h"
-
-#include <math.h>
-
-#include "base/time_bounds.h"
-#include "base/timestamp.h"
 #include "catalog/policy.h"
 #include "catalog/tables.h"
-#include "index/walk.h"
-#include "tree/attributes.h"
+#include "tree/source_parts.h"
 
-enum { NEED_TOKENS = NEED_PROMPT | NEED_COMPLETION | NEED_SPENT, TRACES_BEFORE_INDEX = 200 };
+enum { TRACES_BEFORE_INDEX = 200 };
 
 /* A look at the schema can fail for want of memory, and that must not pass for a "no". */
 static bool checked(const connection *c, bool answer, error *e) {
@@ -37,7 +30,7 @@ static unsigned columns_for(unsigned needs, bool has_token_columns) {
 }
 
 /* Older files lack the token columns and the cost table. */
-static bool plan(trace_source *s, error *e) {
+bool source_plan(trace_source *s, error *e) {
   connection *c = s->connection;
   if (s->is_planned) return true;
   if (!checked(c, has_trace_layout(c->db), e)) {
@@ -77,26 +70,24 @@ unsigned source_allowed_needs(connection *c) {
   return allowed;
 }
 
-static bool reads(const trace_source *s, walked_column column) {
-  return s->columns >> column & 1;
-}
-
-/* The cells are in the order that read_row() takes them. */
+/* The cells are in the order that source_cells.c takes them. */
 static void write_span_query(buffer *sql, const trace_source *s, source_query query) {
-  for (walked_column column = 0; column < WALKED_COLUMN_COUNT; column++) {
-    if (!reads(s, column)) continue;
-    buffer_string(sql, column ? ", " : "SELECT ");
-    buffer_string(sql, walked_column_name(column));
-  }
+  static const char *const ENDINGS[QUERY_COUNT] = {
+      [QUERY_ONE_SPAN] = " FROM main.spans AS spans WHERE id = ?1",
+      [QUERY_ONE_TRACE] = "), ?1 FROM main.spans AS spans WHERE trace_rowid = ?1",
+      [QUERY_NAMED_TRACE] = "), trace_rowid FROM main.spans AS spans WHERE trace_rowid = (SELECT "
+                            "t.id FROM main.traces t WHERE t.trace_id = ?1)",
+      [QUERY_EVERY_TRACE] = ", trace_rowid FROM main.spans AS spans ORDER BY trace_rowid, id"};
+  buffer_string(sql, ENDINGS[query][0] == ')' ? "SELECT " INNER_PREFIX "trace(?2, " : "SELECT ");
+  for (walked_column column = 0; column < WALKED_COLUMN_COUNT; column++)
+    if (reads(s, column))
+      buffer_string(sql, column ? ", " : ""), buffer_string(sql, walked_column_name(column));
   if (s->has_costs)
     buffer_string(
         sql, ", (SELECT sum(c.total_cost) FROM main.span_costs c WHERE c.span_rowid = spans.id)");
   if (s->needs & NEED_SUM) buffer_format(sql, ", %s", s->sum_sql);
   if (s->reads_attributes) buffer_string(sql, ", attributes");
-  buffer_string(sql, query == QUERY_ONE_SPAN ? " FROM main.spans AS spans WHERE id = ?1"
-                     : query == QUERY_ONE_TRACE
-                         ? " FROM main.spans AS spans WHERE trace_rowid = ?1 ORDER BY id"
-                         : ", trace_rowid FROM main.spans AS spans ORDER BY trace_rowid, id");
+  buffer_string(sql, ENDINGS[query]);
 }
 
 static sqlite3_stmt *statement_for(trace_source *s, source_query query, error *e) {
@@ -105,7 +96,7 @@ static sqlite3_stmt *statement_for(trace_source *s, source_query query, error *e
       [QUERY_SPAN_ID] = "SELECT trace_rowid, id FROM main.spans WHERE span_id = ?1",
       [QUERY_TRACE_ID] = "SELECT id FROM main.traces WHERE trace_id = ?1",
       [QUERY_NAME_TRACE] = "SELECT trace_id FROM main.traces WHERE id = ?1"};
-  if (!s->statements[query] && plan(s, e)) {
+  if (!s->statements[query] && source_plan(s, e)) {
     buffer sql = {0};
     if (!FIXED[query]) write_span_query(&sql, s, query);
     connection_prepare(s->connection, FIXED[query] ? FIXED[query] : buffer_terminate(&sql),
@@ -115,18 +106,18 @@ static sqlite3_stmt *statement_for(trace_source *s, source_query query, error *e
   return s->statements[query];
 }
 
-/* The statement on its first row; NULL if it has none, and on an error. */
-static sqlite3_stmt *first_row(trace_source *s, source_query query, value key, error *e) {
+sqlite3_stmt *source_first_row(trace_source *s, source_query query, value key, error *e) {
   sqlite3_stmt *rows = statement_for(s, query, e);
   if (!rows) return NULL;
-  sqlite3_reset(rows);
+  if (s->stepped & 1 << query) sqlite3_reset(rows);
+  s->stepped |= 1 << query;
   bool has_row = error_check(e, s->connection->db, value_bind(key, rows, 1)) &&
                  connection_step(s->connection, rows, e);
   return has_row ? rows : NULL;
 }
 
 bool source_find(trace_source *s, source_query by, value key, place *found, error *e) {
-  sqlite3_stmt *row = first_row(s, by, key, e);
+  sqlite3_stmt *row = source_first_row(s, by, key, e);
   if (!row) return false;
   bool is_span = by != QUERY_TRACE_ID;
   *found =
@@ -151,209 +142,67 @@ const span_node *place_in(const forest *f, place at) {
   return i == NO_NODE ? NULL : &f->nodes[i];
 }
 
-/* Takes the cells of a row from left to right. */
-typedef struct {
-  sqlite3_stmt *row;
-  int column;
-  arena *memory;
-} cells;
-
-static inline text text_of_cell(cells *from, sqlite3_value *cell) {
-  const char *at = (const char *)sqlite3_value_text(cell);
-  if (!at && sqlite3_value_type(cell) != SQLITE_NULL) error_no_memory(from->memory->error);
-  return (text){at, at ? (size_t)sqlite3_value_bytes(cell) : 0};
-}
-
-static inline sqlite3_value *take(cells *from) {
-  return sqlite3_column_value(from->row, from->column++);
-}
-
-static inline text take_text(cells *from) {
-  text stored = text_of_cell(from, take(from));
-  const char *copy = stored.at ? arena_copy(from->memory, stored) : NULL;
-  return (text){copy, copy ? stored.size : 0};
-}
-
-static inline int64_t take_time(cells *from) {
-  value cell;
-  int64_t micros;
-  if (!value_of_argument(take(from), &cell)) return error_no_memory(from->memory->error), NO_TIME;
-  if (cell.type == VALUE_TEXT && timestamp_parse_stored(cell.bytes, &micros)) return micros;
-  return time_of_value(cell, &micros, NULL) ? micros : NO_TIME;
-}
-
-static inline double take_number(cells *from, double otherwise) {
-  sqlite3_value *cell = take(from);
-  int type = sqlite3_value_type(cell);
-  return type == SQLITE_INTEGER || type == SQLITE_FLOAT ? sqlite3_value_double(cell) : otherwise;
-}
-
-/* With no branch, since whether a span has a count is a guess for the processor. */
-static inline double or_zero(double number) {
-  uint64_t bits;
-  memcpy(&bits, &number, sizeof bits);
-  bits &= -(uint64_t)(number == number);
-  memcpy(&number, &bits, sizeof number);
-  return number;
-}
-
-/* Fills in what the columns left unsaid. */
-static void read_attributes(const trace_source *s, text attributes, double *own) {
-  if ((s->needs & NEED_COST) && isnan(own[AMOUNT_COST]))
-    own[AMOUNT_COST] = attribute_cost(attributes);
-  if (!(s->needs & NEED_TOKENS) || own[AMOUNT_SPENT] != 0) return;
-  usage tokens = attribute_tokens(attributes);
-  own[AMOUNT_SPENT_PROMPT] = or_zero(tokens.prompt);
-  own[AMOUNT_SPENT_COMPLETION] = or_zero(tokens.completion);
-  own[AMOUNT_SPENT] = own[AMOUNT_SPENT_PROMPT] + own[AMOUNT_SPENT_COMPLETION];
-  if (own[AMOUNT_SPENT] == 0) own[AMOUNT_SPENT] = or_zero(tokens.total);
-  if (s->has_token_columns) return;
-  own[AMOUNT_PROMPT] = own[AMOUNT_SPENT_PROMPT];
-  own[AMOUNT_COMPLETION] = own[AMOUNT_SPENT_COMPLETION];
-}
-
-static inline void set_amounts(span_node *node, double prompt, double completion) {
-  double *own = node->amounts;
-  own[AMOUNT_ERRORS] = node_is_error(node);
-  own[AMOUNT_PROMPT] = own[AMOUNT_SPENT_PROMPT] = prompt;
-  own[AMOUNT_COMPLETION] = own[AMOUNT_SPENT_COMPLETION] = completion;
-  own[AMOUNT_SPENT] = prompt + completion;
-  own[AMOUNT_COST] = own[AMOUNT_SUM] = NAN;
-}
-
-static bool read_row(const trace_source *s, sqlite3_stmt *row, arena *a, span_node *node) {
-  if (!node) return error_no_memory(a->error);
-  cells from = {row, WALKED_SPAN_ID, a};
-  node->id = sqlite3_column_int64(row, WALKED_ID);
-  node->span_id = take_text(&from);
-  node->parent_id = take_text(&from);
-  node->start = reads(s, WALKED_START) ? take_time(&from) : NO_TIME;
-  node->end = reads(s, WALKED_END) ? take_time(&from) : NO_TIME;
-  node->name = reads(s, WALKED_NAME) ? take_text(&from) : NO_TEXT;
-  node->kind = reads(s, WALKED_KIND) ? take_text(&from) : NO_TEXT;
-  node->status = reads(s, WALKED_STATUS) ? take_text(&from) : NO_TEXT;
-  double prompt = reads(s, WALKED_PROMPT) ? take_number(&from, 0) : 0;
-  set_amounts(node, prompt, reads(s, WALKED_COMPLETION) ? take_number(&from, 0) : 0);
-  if (s->has_costs) node->amounts[AMOUNT_COST] = take_number(&from, NAN);
-  if (s->needs & NEED_SUM) node->amounts[AMOUNT_SUM] = take_number(&from, NAN);
-  if (s->reads_attributes) read_attributes(s, text_of_cell(&from, take(&from)), node->amounts);
-  return !failed(a->error);
-}
-
-static bool finish(trace_source *s, const int64_t *cut_at, arena *a, forest *f) {
+bool source_finish(trace_source *s, const int64_t *cut_at, arena *a, forest *f) {
   if (!failed(a->error) && forest_finish(&s->builder, s->connection, a, s->needs, cut_at, f))
     return true;
   forest_builder_free(&s->builder);
   return false;
 }
 
+static bool read_trace(trace_source *s, source_query query, value key, const int64_t *cut_at,
+                       arena *a, forest *f) {
+  sqlite3_stmt *row = statement_for(s, query, a->error);
+  trace_reader reader = {s, a};
+  if (row &&
+      error_check(a->error, s->connection->db,
+                  sqlite3_bind_pointer(row, 2, &reader, READER_POINTER, NULL)) &&
+      source_first_row(s, query, key, a->error))
+    f->trace = sqlite3_column_int64(row, 1);
+  sqlite3_reset(row);
+  s->stepped &= ~(1u << query);
+  forest_sort_by_id(&s->builder);
+  return source_finish(s, cut_at, a, f);
+}
+
 bool source_read(trace_source *s, int64_t trace, const int64_t *cut_at, arena *a, forest *f) {
-  f->trace = trace;
-  sqlite3_stmt *rows = first_row(s, QUERY_ONE_TRACE, integer_value(trace), a->error);
-  while (rows && read_row(s, rows, a, forest_add(&s->builder)) &&
-         connection_step(s->connection, rows, a->error))
-    continue;
-  return finish(s, cut_at, a, f);
+  return read_trace(s, QUERY_ONE_TRACE, integer_value(trace), cut_at, a, f);
 }
 
-bool source_use_index(trace_source *s, error *e) {
-  /* Wherever attribute_tokens() could find a count. */
-  static const char *const TOKEN_PATHS[] = {
-      "$.\"llm\".\"token_count\"",    "$.\"llm.token_count\"",
-      "$.\"llm.token_count.prompt\"", "$.\"llm.token_count.completion\"",
-      "$.\"llm.token_count.total\"",  NULL};
-  if (s->indexed || s->needs & (NEED_COST | NEED_SUM) || !plan(s, e)) return s->indexed;
-  walk_request request = {s->columns, !(s->needs & NEED_IDS),
-                          s->reads_attributes ? TOKEN_PATHS : NULL};
-  return (s->indexed = index_walk_open(s->connection, request, e));
-}
-
-static inline text stored_text(const walked_span *span, walked_column column) {
-  const vector *v = span->stored->columns[column];
-  const value *entry = v ? &v->entries[v->codes[span->row]] : NULL;
-  return entry && entry->type == VALUE_TEXT ? entry->bytes : NO_TEXT;
-}
-
-static inline double stored_number(const walked_span *span, walked_column column) {
-  const vector *v = span->stored->columns[column];
-  return v ? v->numbers[span->row] : NAN;
-}
-
-static inline int64_t stored_time(const walked_span *span, walked_column column) {
-  double micros = stored_number(span, column);
-  return isnan(micros) ? NO_TIME : (int64_t)micros;
-}
-
-/* False if the table has to be asked after all, for counts that only the attributes may have. */
-static inline bool read_stored(const walked_span *span, span_node *node) {
-  node->id = span->id;
-  node->span_id = stored_text(span, WALKED_SPAN_ID);
-  node->parent_id = stored_text(span, WALKED_PARENT_ID);
-  node->start = stored_time(span, WALKED_START);
-  node->end = stored_time(span, WALKED_END);
-  node->name = stored_text(span, WALKED_NAME);
-  node->kind = stored_text(span, WALKED_KIND);
-  node->status = stored_text(span, WALKED_STATUS);
-  set_amounts(node, or_zero(stored_number(span, WALKED_PROMPT)),
-              or_zero(stored_number(span, WALKED_COMPLETION)));
-  const uint8_t *has_watched = span->stored->has_watched;
-  return !has_watched || !has_watched[span->row] || node->amounts[AMOUNT_SPENT] != 0;
-}
-
-/* False if a span has gone from the table, and on an error. */
-static bool add_walked(trace_source *s, const walked_trace *t, arena *a) {
-  for (const walked_span *span = t->spans; span < t->spans + t->count; span++) {
-    span_node *node = forest_add(&s->builder);
-    if (!node) return error_no_memory(a->error);
-    node->named_parent = span->parent == NO_PARENT ? NO_NODE : span->parent;
-    if (span->stored && read_stored(span, node)) continue;
-    sqlite3_stmt *row = first_row(s, QUERY_ONE_SPAN, integer_value(span->id), a->error);
-    if (!row || !read_row(s, row, a, node)) return false;
-  }
-  s->builder.is_linked = t->is_linked;
-  return true;
-}
-
-/* A cycle is cut by its spans' ids, which a linked trace lacks. */
-static bool read_indexed(trace_source *s, arena *a, forest *f) {
-  walked_trace t;
-  if (!index_walk_next(s->indexed, &t, a->error)) return false;
-  f->trace = t.trace;
-  if (t.count && add_walked(s, &t, a) && finish(s, NULL, a, f) && !(t.is_linked && f->has_cycle))
-    return true;
-  forest_builder_free(&s->builder);
-  return !failed(a->error) && source_read(s, t.trace, NULL, a, f);
+bool source_read_named(trace_source *s, text trace_id, arena *a, forest *f) {
+  return read_trace(s, QUERY_NAMED_TRACE, text_value(trace_id), NULL, a, f);
 }
 
 bool source_read_next(trace_source *s, arena *a, forest *f) {
   /* The index takes some milliseconds to start, which a walk with a small LIMIT should not pay. */
   if (s->is_walking && ++s->traces_walked == TRACES_BEFORE_INDEX && source_use_index(s, a->error))
     index_walk_skip_through(s->indexed, f->trace);
-  if (s->indexed || failed(a->error)) return s->indexed && read_indexed(s, a, f);
+  if (s->indexed || failed(a->error)) return s->indexed && source_read_indexed(s, a, f);
   sqlite3_stmt *rows = statement_for(s, QUERY_EVERY_TRACE, a->error);
   if (!rows) return false;
   if (!s->is_walking) {
-    if (s->has_walked || !connection_step(s->connection, rows, a->error)) return false;
-    s->has_walked = true;
+    bool has_ended = s->stepped & 1 << QUERY_EVERY_TRACE;
+    s->stepped |= 1 << QUERY_EVERY_TRACE;
+    if (has_ended || !connection_step(s->connection, rows, a->error)) return false;
   }
   int trace_column = sqlite3_column_count(rows) - 1;
   f->trace = sqlite3_column_int64(rows, trace_column);
   do
-    s->is_walking = read_row(s, rows, a, forest_add(&s->builder)) &&
+    s->is_walking = source_read_row(s, rows, a, forest_add(&s->builder)) &&
                     connection_step(s->connection, rows, a->error);
   while (s->is_walking && sqlite3_column_int64(rows, trace_column) == f->trace);
-  return finish(s, NULL, a, f);
+  return source_finish(s, NULL, a, f);
 }
 
 text source_trace_id(trace_source *s, int64_t trace, arena *a) {
-  sqlite3_stmt *row = first_row(s, QUERY_NAME_TRACE, integer_value(trace), a->error);
-  return row ? take_text(&(cells){row, 0, a}) : NO_TEXT;
+  sqlite3_stmt *row = source_first_row(s, QUERY_NAME_TRACE, integer_value(trace), a->error);
+  return row ? source_first_text(row, a) : NO_TEXT;
 }
 
 void source_rest(trace_source *s) {
   for (int query = 0; query < QUERY_COUNT; query++)
-    if (s->statements[query]) sqlite3_reset(s->statements[query]);
-  s->is_walking = s->has_walked = false;
+    if (s->stepped & 1 << query) sqlite3_reset(s->statements[query]);
+  s->stepped = 0;
+  s->is_walking = false;
   index_walk_close(s->indexed);
   s->indexed = NULL;
   s->traces_walked = 0;

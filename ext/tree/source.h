@@ -12,6 +12,7 @@ typedef enum {
   QUERY_NAME_TRACE,
   QUERY_ONE_SPAN,
   QUERY_ONE_TRACE,
+  QUERY_NAMED_TRACE,
   QUERY_EVERY_TRACE,
   QUERY_COUNT
 } source_query;
@@ -23,8 +24,8 @@ typedef struct {
   const char *sum_sql; /* for NEED_SUM: an expression over `spans` */
   unsigned columns;    /* a bit for each walked_column that is read */
   bool is_planned, has_token_columns, has_costs, reads_attributes;
-  bool has_walked; /* QUERY_EVERY_TRACE has begun */
-  bool is_walking; /* QUERY_EVERY_TRACE stands on the first span of a trace not yet read */
+  unsigned stepped; /* a bit for each statement that needs a reset */
+  bool is_walking;  /* QUERY_EVERY_TRACE stands on the first span of a trace not yet read */
   sqlite3_stmt *statements[QUERY_COUNT];
   int64_t traces_walked;
   struct index_walk *indexed; /* in place of QUERY_EVERY_TRACE */
@@ -53,12 +54,17 @@ bool source_find_root(trace_source *s, sqlite3_value *root, place *found, error 
 
 /* The forest's text is put in `a`, and its nodes last until the next read. */
 bool source_read(trace_source *s, int64_t trace, const int64_t *cut_at, arena *a, forest *f);
+/* The same by its text id. The forest is empty if there is no such trace. */
+bool source_read_named(trace_source *s, text trace_id, arena *a, forest *f);
 /* Has the walk that starts next read from the column index. False if that cannot serve it. */
 bool source_use_index(trace_source *s, error *e);
 /* Every trace in turn, by row id, into the same `f`. False after the last, and on an error. */
 bool source_read_next(trace_source *s, arena *a, forest *f);
 /* NO_TEXT if the trace has no row, and on an error. */
 text source_trace_id(trace_source *s, int64_t trace, arena *a);
+
+/* The step of the aggregate by which source_read() gets its rows. Only C can give it work. */
+void source_take_span(sqlite3_context *context, int count, sqlite3_value **arguments);
 
 /* Resets the statements, which ends a walk. */
 void source_rest(trace_source *s);

@@ -68,16 +68,17 @@ typedef struct {
   sqlite3_vtab_cursor base;
   walk walk;
   uint64_t plan_number; /* that the walk's source serves */
+  bool has_searched;    /* since it was opened */
   unsigned hidden;      /* a bit for each column that reads as NULL */
-  sqlite3_value *arguments[ARGUMENT_COUNT];
+  value arguments[ARGUMENT_COUNT];
+  arena argument_memory;
 } tree_cursor;
 
 typedef struct {
   function_table base;
-  /* A closed cursor's statements, since preparing them costs as much as reading a small trace. They
+  /* A closed cursor, since preparing its statements costs as much as reading a small trace. They
    * are finalized in xDisconnect, which sqlite3_close() calls. */
-  trace_source spare;
-  uint64_t spare_plan;
+  tree_cursor *spare;
   /* A correlated subquery opens a new cursor for each outer row, and then closes the last one,
    * which hands over its cache. */
   tree_cursor *heir;
@@ -96,8 +97,15 @@ static int tree_connect(sqlite3 *db, void *aux, int count, const char *const *ar
   return rc;
 }
 
+static void free_cursor(tree_cursor *cursor) {
+  if (!cursor) return;
+  walk_free(&cursor->walk);
+  arena_free(&cursor->argument_memory);
+  sqlite3_free(cursor);
+}
+
 static int tree_disconnect(sqlite3_vtab *table) {
-  source_free(&((tree_table *)table)->spare);
+  free_cursor(((tree_table *)table)->spare);
   return table_disconnect(table);
 }
 
@@ -142,33 +150,28 @@ static int tree_best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
   return table_set_plan(plan, &spelled);
 }
 
-static int tree_open(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor) {
-  int rc = table_open(sizeof(tree_cursor), cursor);
-  ((tree_table *)table)->heir = (tree_cursor *)*cursor;
+static int tree_open(sqlite3_vtab *base, sqlite3_vtab_cursor **cursor) {
+  tree_table *table = (tree_table *)base;
+  *cursor = table->spare ? &table->spare->base : NULL;
+  table->spare = NULL;
+  int rc = *cursor ? SQLITE_OK : table_open(sizeof(tree_cursor), cursor);
+  table->heir = (tree_cursor *)*cursor;
   return rc;
 }
 
-static void forget_arguments(tree_cursor *cursor) {
-  for (int i = 0; i < ARGUMENT_COUNT; i++) sqlite3_value_free(cursor->arguments[i]);
-  memset(cursor->arguments, 0, sizeof cursor->arguments);
-}
-
 static int tree_close(sqlite3_vtab_cursor *base) {
-  tree_cursor *cursor = (tree_cursor *)base;
+  tree_cursor *cursor = (tree_cursor *)base, *heir = ((tree_table *)base->pVtab)->heir;
   tree_table *table = (tree_table *)base->pVtab;
-  trace_source *own = &cursor->walk.source;
-  if (table->heir && table->heir != cursor) {
-    source_rest(own);
-    table->heir->walk = cursor->walk;
-    table->heir->plan_number = cursor->plan_number;
-  } else {
-    walk_forget(&cursor->walk);
-    source_free(own->is_planned ? &table->spare : own);
-    if (own->is_planned) table->spare = *own, table->spare_plan = cursor->plan_number;
+  cursor->has_searched = false;
+  if (heir && heir != cursor) {
+    source_rest(&cursor->walk.source);
+    tree_cursor unused = *heir;
+    *heir = *cursor, *cursor = unused;
   }
+  walk_forget(&cursor->walk);
+  free_cursor(table->spare);
+  table->spare = cursor;
   table->heir = NULL;
-  forget_arguments(cursor);
-  sqlite3_free(cursor);
   return SQLITE_OK;
 }
 
@@ -187,6 +190,12 @@ static bool is_hidden(connection *c, tree_column column) {
 static void choose_source(tree_cursor *cursor, unsigned used, uint64_t plan_number) {
   tree_table *table = (tree_table *)cursor->base.pVtab;
   connection *c = table->base.connection;
+  if (table->heir == cursor) table->heir = NULL;
+  source_rest(&cursor->walk.source);
+  /* An OR has a plan for each of its terms, and they use the same columns. */
+  bool is_ready = cursor->has_searched || cursor->plan_number == plan_number;
+  cursor->has_searched = true;
+  if (is_ready) return;
   unsigned needs = 0;
   used |= 1 << COLUMN_START; /* for the order of siblings */
   cursor->hidden = 0;
@@ -197,24 +206,13 @@ static void choose_source(tree_cursor *cursor, unsigned used, uint64_t plan_numb
     else
       needs |= COLUMNS[i].needs;
   }
-  if (table->heir == cursor) table->heir = NULL;
-  trace_source *own = &cursor->walk.source;
-  source_rest(own);
-  if (own->connection && own->needs == needs) return;
-  walk_forget(&cursor->walk);
-  source_free(own);
-  *own = (trace_source){.connection = c, .needs = needs};
+  walk_free(&cursor->walk);
+  cursor->walk.source = (trace_source){.connection = c, .needs = needs};
   cursor->plan_number = plan_number;
-  if (!table->spare.is_planned || table->spare_plan != plan_number || table->spare.needs != needs)
-    return;
-  *own = table->spare;
-  table->spare = (trace_source){0};
 }
 
-static int64_t read_max_depth(sqlite3_value *argument, error *e) {
-  value given = NULL_VALUE;
-  if (argument && !value_of_argument(argument, &given)) error_no_memory(e);
-  if (failed(e) || given.type == VALUE_NULL) return INT64_MAX;
+static int64_t read_max_depth(value given, error *e) {
+  if (given.type == VALUE_NULL) return INT64_MAX;
   value number = value_to_number(given);
   if (number.type == VALUE_REAL && number.real >= NO_NODE) return INT64_MAX;
   if (number.type == VALUE_REAL && number.real >= 0 && number.real == (uint32_t)number.real)
@@ -224,33 +222,21 @@ static int64_t read_max_depth(sqlite3_value *argument, error *e) {
   return 0;
 }
 
-/* Text as long as a trace id is tried as one first, which spares a search among all the span ids.
- * False if it is not one, or if a span of that trace has the same id, and so is what it means. */
-static bool start_at_trace(walk *w, sqlite3_value *root, int64_t max_depth, error *e) {
-  enum { TRACE_ID_SIZE = 32 };
-  text id = sqlite3_value_type(root) == SQLITE_TEXT ? text_of_argument(root) : NO_TEXT;
-  place from;
-  if (id.size != TRACE_ID_SIZE ||
-      !source_find(&w->source, QUERY_TRACE_ID, text_value(id), &from, e))
-    return false;
-  walk_start(w, WALK_SUBTREE, from, max_depth, e);
-  for (uint32_t i = 0; w->node && i < w->forest.count; i++)
-    if (text_equal(w->forest.nodes[i].span_id, id)) w->node = NULL;
-  return w->node;
-}
-
 /* `key` is the value of the equality that was pushed down, if any. */
-static void start(tree_cursor *cursor, source_query by, sqlite3_value *key, error *e) {
+static void start(tree_cursor *cursor, sqlite3_value *const *arguments, source_query by,
+                  sqlite3_value *key, error *e) {
   enum { DESCENDANTS, ANCESTORS };
   walk *w = &cursor->walk;
-  sqlite3_value *root = cursor->arguments[ARGUMENT_ROOT];
+  sqlite3_value *root = arguments[ARGUMENT_ROOT];
   int64_t max_depth = read_max_depth(cursor->arguments[ARGUMENT_MAX_DEPTH], e);
-  bool climbs = tree_choice(cursor->arguments[ARGUMENT_DIRECTION], "spans_tree: direction",
+  bool climbs = tree_choice(arguments[ARGUMENT_DIRECTION], "spans_tree: direction",
                             "descendants ancestors", e) == ANCESTORS;
   place from = {0};
   value wanted;
   if (key && !value_of_argument(key, &wanted)) error_no_memory(e);
-  if (failed(e) || (root && !climbs && start_at_trace(w, root, max_depth, e))) return;
+  value named = cursor->arguments[ARGUMENT_ROOT];
+  text id = !climbs && named.type == VALUE_TEXT ? named.bytes : NO_TEXT;
+  if (failed(e) || walk_try_trace_id(w, id, max_depth, e)) return;
   if (failed(e) || (root && !source_find_root(&w->source, root, &from, e))) return;
   if (climbs && !from.is_span) {
     error_set(e, SQLITE_ERROR, "spans_tree: only a span has ancestors");
@@ -271,14 +257,18 @@ static int tree_filter(sqlite3_vtab_cursor *base, int plan, const char *spelled,
   error_clear(&e);
   cursor->walk.node = NULL;
   choose_source(cursor, (unsigned)plan >> COLUMNS_SHIFT, table_plan_number(&spelled));
-  forget_arguments(cursor);
+  cursor->argument_memory.error = &e;
+  arena_reset(&cursor->argument_memory);
+  sqlite3_value *arguments[ARGUMENT_COUNT];
   int taken = 0;
-  for (int i = 0; i < ARGUMENT_COUNT; i++)
-    if ((plan & 1 << i) && !(cursor->arguments[i] = sqlite3_value_dup(values[taken++])))
-      return SQLITE_NOMEM;
+  for (int i = 0; i < ARGUMENT_COUNT; i++) {
+    arguments[i] = plan & 1 << i ? values[taken++] : NULL;
+    cursor->arguments[i] =
+        arguments[i] ? value_keep_argument(&cursor->argument_memory, arguments[i]) : NULL_VALUE;
+  }
   source_query by = (source_query)((plan >> KEY_SHIFT & KEY_MASK) - 1);
   if (by != QUERY_TRACE_ID || !(cursor->hidden & 1 << COLUMN_TRACE_ID))
-    start(cursor, by, taken < count ? values[taken] : NULL, &e);
+    start(cursor, arguments, by, taken < count ? values[taken] : NULL, &e);
   return error_to_table(&e, base->pVtab);
 }
 
@@ -340,9 +330,7 @@ __attribute__((noinline)) static int result_other(tree_cursor *cursor, sqlite3_c
   case COLUMN_IS_ORPHAN: sqlite3_result_int(context, node_is_orphan(node)); break;
   case COLUMN_IN_CYCLE: sqlite3_result_int(context, node->in_cycle); break;
   case COLUMN_CRITICAL: sqlite3_result_int(context, node->critical_from <= w->top); break;
-  default:
-    if (cursor->arguments[column - COLUMN_COUNT])
-      sqlite3_result_value(context, cursor->arguments[column - COLUMN_COUNT]);
+  default: value_result(cursor->arguments[column - COLUMN_COUNT], context);
   }
   return SQLITE_OK;
 }

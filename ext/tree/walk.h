@@ -29,6 +29,10 @@ typedef struct {
 /* `from` is unused by WALK_EVERY_TRACE. Each call leaves `node` on a span, or at the end. */
 void walk_start(walk *w, walk_kind kind, place from, int64_t max_depth, error *e);
 
+/* A shortcut to WALK_SUBTREE for text that is likely a trace id. False, with no walk started,
+ * unless it is one, and no span of that trace has the same id. */
+bool walk_try_trace_id(walk *w, text id, int64_t max_depth, error *e);
+
 static inline bool walk_stand_on(walk *w, uint32_t at) {
   w->at = at;
   w->node = at < w->end ? forest_at(&w->forest, at) : NULL;
@@ -46,7 +50,8 @@ static inline bool walk_next(walk *w) {
 void walk_next_trace(walk *w, error *e);
 text walk_trace_id(walk *w, error *e);
 
-/* Frees all that was read, but keeps the source's statements and a little scratch memory. */
+/* Forgets all that was read, but keeps the source's statements and a little memory. */
 void walk_forget(walk *w);
+void walk_free(walk *w);
 
 #endif

@@ -1,6 +1,8 @@
 """Filters with no column index, beside SQL written by hand for the same SQLite."""
 
-from harness import median_ms
+from functools import partial
+
+from harness import median_ms, side_by_side_ms
 from support import connect, one
 
 LATENCY = "(julianday(end_time) - julianday(start_time)) * 86400000"
@@ -48,10 +50,7 @@ def run(report, data):
             assert abs(one(db, ours, expr) - (count := one(db, by_hand))) <= count * 0.001 * (
                 "julian" in where
             )
-            own, rival = (
-                median_ms(lambda db=db, sql=ours, e=expr: one(db, sql, e)),
-                median_ms(lambda db=db, sql=by_hand: one(db, sql)),
-            )
+            own, rival = side_by_side_ms(partial(one, db, ours, expr), partial(one, db, by_hand), fewest=7)
             figures += [own, rival, rival / own]
         report.row(f"`{expr}`", *figures)
 

@@ -1,12 +1,14 @@
 """spans_tree and the rollups against recursive CTEs that give the same totals."""
 
-import itertools
+from functools import partial
 
-from harness import median_ms
+from harness import side_by_side_ms
 from support import column, connect
 
 TOTALS = "cumulative_error_count, cumulative_llm_token_count_prompt, cumulative_llm_token_count_completion"
 OWN = "status_code = 'ERROR', ifnull(llm_token_count_prompt, 0), ifnull(llm_token_count_completion, 0)"
+LARGEST = """SELECT trace_id FROM traces
+  WHERE id IN (SELECT trace_rowid FROM spans GROUP BY 1 ORDER BY count(*) DESC LIMIT 200)"""
 
 
 def climbing(where):
@@ -52,14 +54,13 @@ def digest(sql):
 
 
 def compare(report, db, title, ours, rivals, arguments=((),)):
-    def timed(sql):
-        turns = itertools.cycle(arguments)
-        return median_ms(lambda: db.execute(sql, next(turns)).fetchall())
+    def run_all(sql):
+        return [db.execute(sql, given).fetchall() for given in arguments]
 
-    for given in arguments:
-        answer = db.execute(ours, given).fetchall()
-        assert all(db.execute(rival, given).fetchall() == answer for rival in rivals)
-    own, best = timed(ours), min(map(timed, rivals))
+    answers = run_all(ours)
+    assert all(run_all(rival) == answers for rival in rivals)
+    own, *others = side_by_side_ms(*(partial(run_all, sql) for sql in [ours, *rivals]))
+    own, best = own / len(arguments), min(others) / len(arguments)
     report.row(title, own, best, best / own)
 
 
@@ -72,7 +73,10 @@ def run(report, data):
 
     report.table("Trees, in ms", "Question", "sqlite-spans", "best recursive CTE", "times as fast")
     ours = digest(f"SELECT id, {TOTALS} FROM spans_tree(?1)")
-    compare(report, db, "one trace with its totals", ours, [digest(cte(one_trace)) for cte in ctes], traces)
+    rivals = [digest(cte(one_trace)) for cte in ctes]
+    compare(report, db, "one trace with its totals, of 200 in turn", ours, rivals, traces)
+    compare(report, db, "the same, of the 200 largest", ours, rivals, db.execute(LARGEST).fetchall())
+    compare(report, db, "the same, of ten whose pages stay in SQLite's cache", ours, rivals, traces[:10])
     ours = digest(f"SELECT id, {TOTALS} FROM spans_tree")
     compare(report, db, f"the totals of {spans}", ours, [digest(cte("")) for cte in ctes])
     data.database(1_000_000, indexed=True)

@@ -1,6 +1,7 @@
 """Timing, data and reporting for the benchmarks. `make bench` runs each bench_*.py through this."""
 
 import importlib
+import math
 import os
 import statistics
 import subprocess
@@ -12,16 +13,21 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from support import BUILD, PROGRAM  # noqa: E402
 
 
-def median_ms(job, seconds=1.0, fewest=3, most=2001):
-    """The median time of `job`, after one run that is not counted."""
-    job()
-    times = []
-    stop = time.perf_counter() + seconds
-    while len(times) < fewest or (len(times) < most and time.perf_counter() < stop):
-        start = time.perf_counter()
-        job()
-        times.append((time.perf_counter() - start) * 1000)
-    return statistics.median(times)
+def side_by_side_ms(*jobs, seconds=1.0, fewest=3, most=2001):
+    """The median time of each job. They take turns, after one round that is not counted."""
+    times = [[] for _ in jobs]
+    stop = math.inf
+    while len(times[0]) <= fewest or (len(times[0]) <= most and time.perf_counter() < stop):
+        for job, own in zip(jobs, times):
+            start = time.perf_counter()
+            job()
+            own.append((time.perf_counter() - start) * 1000)
+        stop = min(stop, time.perf_counter() + seconds * len(jobs))
+    return [statistics.median(own[1:]) for own in times]
+
+
+def median_ms(job, seconds=1.0, **limits):
+    return side_by_side_ms(job, seconds=seconds, **limits)[0]
 
 
 class Data:

@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 import random_data
-from support import column, connect, create_tables, one
+from support import column, connect, create_tables, one, safe_sql
 
 SPANS = 6000
 
@@ -97,5 +97,7 @@ def test_each_new_statement_is_authorized_anew(db, source):
         one(db, f"SELECT count(*) AS again FROM {source}")
 
 
-def test_sql_cannot_reach_a_search(db):
-    assert db.execute("SELECT spans_search(1), spans_search('x', 2)").fetchall() == [(None, None)]
+def test_sql_gets_nothing_from_the_inner_functions(db):
+    calls = "spans_inner_search(1), spans_inner_search('x', 2), spans_inner_trace(), spans_inner_trace(1, 2)"
+    assert "error" in safe_sql(db, "SELECT spans_inner_search(1)")
+    assert db.execute(f"SELECT {calls}").fetchall() == [(None,) * 4]

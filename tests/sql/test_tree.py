@@ -150,6 +150,13 @@ def test_an_id_that_a_span_shares_with_its_trace_means_the_span():
     assert len(column(db, "SELECT name FROM spans_tree(?)", shared)) == 3
 
 
+def test_an_index_that_gives_a_trace_in_another_order():
+    db = database(span("p", name="z"), span("c", "p", name="y", error=""), span("d", "p", name="x"))
+    db.executescript("DROP INDEX spans_by_trace; CREATE INDEX other ON spans (trace_rowid, name)")
+    assert column(db, "SELECT span_id FROM spans_tree('p')") == ["p", "c", "d"]
+    assert column(db, "SELECT cumulative_errors(id) FROM spans ORDER BY id") == [1, 1, 0]
+
+
 def test_a_time_that_is_not_one_reads_as_null():
     db = database(span("p"), span("c", "p"))
     db.execute("UPDATE spans SET end_time = 'soon' WHERE span_id = 'c'")
