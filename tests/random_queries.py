@@ -151,6 +151,27 @@ SOURCES = [
         ["b.label", "a.name", "a.score > b.score"],
     ),
     ("spans s LEFT JOIN trace_annotations b ON b.trace_rowid = s.trace_rowid", ["b.label"]),
+    ("spans s LEFT JOIN span_annotations a ON a.span_rowid = s.id", ["a.label", "a.id IS NULL", "s.span_id"]),
+    (
+        "traces t LEFT JOIN spans s ON s.trace_rowid = t.id AND s.status_code = 'ERROR'",
+        ["t.project_rowid", "t.trace_id", "t.id", "s.trace_rowid"],
+    ),
+    (
+        "projects p LEFT JOIN traces t ON t.project_rowid = p.id AND t.latency_ms > 1000"
+        " LEFT JOIN spans s ON t.id = s.trace_rowid",
+        ["p.name", "p.id", "t.trace_id", "t.id IS NULL"],
+    ),
+    (
+        "traces t LEFT JOIN spans s ON s.trace_rowid = t.id AND s.name = 'act'"
+        " LEFT JOIN span_annotations a ON a.span_rowid = s.id JOIN projects p ON p.id = t.project_rowid",
+        ["p.name", "a.label", "t.trace_id"],
+    ),
+    (
+        "tools s JOIN traces t ON t.id = s.trace_rowid AND s.id > (SELECT avg(id) FROM tools)"
+        " AND t.id IN (SELECT trace_rowid FROM slow_tools)",
+        ["t.project_rowid", "t.trace_id"],
+    ),
+    ("slow_tools s JOIN tools o ON o.id = s.trace_rowid", ["o.name", "o.span_id"]),
 ]
 
 
@@ -179,7 +200,9 @@ def random_query(rng):
             f"SELECT s.id, {keys[0]} {rows} ORDER BY 1, 2",
         ]
     )
-    return f"WITH tools AS (SELECT * FROM spans WHERE span_kind = 'TOOL') {sql}"
+    tools = "tools AS (SELECT * FROM spans WHERE span_kind = 'TOOL')"
+    slow_tools = ", slow_tools AS (SELECT * FROM tools WHERE latency_ms > 900)" * ("slow_tools" in sql)
+    return f"WITH {tools}{slow_tools} {sql}"
 
 
 def span_test(rng):

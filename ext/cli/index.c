@@ -64,7 +64,7 @@ int cli_index(int count, char **arguments) {
   else if (!only_reports)
     refresh(c, true, &e);
   buffer status = {0};
-  if (!failed(&e) && index_write_status(c, &status, &e) && buffer_terminate(&status))
+  if (!failed(&e) && index_write_status(c, only_reports, &status, &e) && buffer_terminate(&status))
     puts(status.at);
   buffer_free(&status);
   sqlite3_close(c->db);

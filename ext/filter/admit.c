@@ -31,14 +31,16 @@ static bool admit_call(walker *w, expr *e) {
   if (!info || e->equivalent || !is_text_constant(argument(e, 0))) return true;
   compiler c = compiler_for(job, info);
   query *ids = admit_filter(job, &c, argument(e, 0));
-  const expr *id = argument(e, 1);
-  /* Only a key is sure to be neither NULL nor text. */
+  expr *id = argument(e, 1);
+  /* Only a key is sure not to be text. */
   if (!ids || id->kind != EXPR_COLUMN || !id->source->table || id->source->table->function ||
       !same_name(column_of(id)->type ? column_of(id)->type : "", "INTEGER"))
     return ids;
-  e->equivalent = expr_add(job->arena, expr_new(job->arena, EXPR_IN, e->offset), argument(e, 1));
-  if (e->equivalent) e->equivalent->query = ids;
-  return e->equivalent;
+  arena *a = job->arena;
+  expr *is_among = expr_add(a, expr_new(a, EXPR_IN, e->offset), id);
+  if (is_among) is_among->query = ids;
+  /* A NULL id gives NULL, which IN does only if the filter selects something. */
+  return (e->equivalent = expr_binary(a, OP_OR, is_among, expr_binary(a, OP_NE, id, id)));
 }
 
 /* SELECT, for each column of the table, its field if the statement uses it and NULL if not. */

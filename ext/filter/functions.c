@@ -54,7 +54,7 @@ static void answer_point(sqlite3_context *context, const point_function *f, poin
     if (failed(e) || !prepare_point(c, f, written, by_text, statement, e)) return;
   }
   const value *row = NULL;
-  bool uses_memo = f->is_remembered && !by_text;
+  bool uses_memo = f->is_remembered && sqlite3_value_type(id) == SQLITE_INTEGER;
   if (uses_memo && memo_find(&kept->memo, c, sqlite3_value_int64(id), &row))
     return value_result(row ? row[0] : NULL_VALUE, context);
   if (sqlite3_value_type(id) == SQLITE_NULL ||

@@ -57,17 +57,24 @@ static bool is_sure_gain(const block *b, const select_core *core, const query *q
   return key && !is_ordered_by_tree(key);
 }
 
-static bool accelerate_core(planner *p, select_core *core, query *q) {
+static bool rewrite_block(planner *p, select_core *core, query *q, bool is_grouped, int part) {
   block b;
   bool is_done = false;
-  if (block_open(p, core, &b)) {
-    bool is_grouped = core_aggregates(core, q) || (core->distinct && !core_has_window(core, q));
+  if (block_open(p, core, part, &b) && (part == WHOLE_BLOCK || b.split_joins)) {
     bool is_worthwhile = p->eagerness == INDEX_ANY_GAIN || p->depth || is_sure_gain(&b, core, q);
     p->has_passed_over |= !is_worthwhile;
     is_done = is_worthwhile && (is_grouped ? rewrite_grouped : rewrite_selection)(&b, core, q);
   }
   block_close(&b, is_done);
   p->has_changed_tree |= is_done;
+  return is_done;
+}
+
+static bool accelerate_core(planner *p, select_core *core, query *q) {
+  bool is_grouped = core_aggregates(core, q) || (core->distinct && !core_has_window(core, q));
+  if (!rewrite_block(p, core, q, is_grouped, WHOLE_BLOCK) && is_grouped && failed(&p->error) &&
+      recover(p))
+    rewrite_block(p, core, q, true, 0);
   return recover(p);
 }
 

@@ -110,16 +110,53 @@ static void offer_best(planner *p, arena *kept, value *best, value candidate, in
   if (!order && candidate.type != best->type) decline(p);
 }
 
-static bool find_best(aggregate_state *state, batch *rows, const grouped_rows *in,
-                      const vector *v) {
-  int sign = state->aggregate->kind == MAXIMUM ? 1 : -1;
+static int sign_of(const aggregate_state *state) {
+  return state->aggregate->kind == MAXIMUM ? 1 : -1;
+}
+
+/* True if the bounds of the numbers settle what they add to a lone group. */
+static bool settle_by_bounds(aggregate_state *state, batch *rows, const grouped_rows *in,
+                             const vector *v) {
+  if (!has_bests(state) || in->local.count > 1 || !is_numeric(v)) return false;
+  int sign = sign_of(state);
+  if (v->lowest > v->highest) return true;
+  value *best = &bests_of(state)[in->groups[0]],
+        bound = value_of_number(rows->arena, v->form, sign > 0 ? v->highest : v->lowest);
+  if (!v->is_tight || state->aggregate->filter || memchr(in->mask, 0, (size_t)rows->rows))
+    return best->type != VALUE_NULL && value_compare(bound, *best) * sign < 0;
+  offer_best(rows->planner, state->kept, best, bound, sign);
+  return true;
+}
+
+/* Two for each group, so that neighbouring rows of one group do not wait for each other. */
+static bool find_best_number(aggregate_state *state, batch *rows, const grouped_rows *in,
+                             const vector *v) {
+  int sign = sign_of(state);
+  double *highest = arena_take(rows->arena, 2 * (size_t)in->local.count * sizeof *highest);
+  if (!highest) return false;
+  for (int i = 0; i < 2 * in->local.count; i++) highest[i] = -INFINITY;
+  for (int i = 0, count = in->count; i < count; i++) {
+    int row = in->positions[i];
+    double number = v->numbers[row] * sign, *held = &highest[2 * in->local.of_row[row] + (i & 1)];
+    *held = number > *held ? number : *held;
+  }
+  for (int i = 0; i < in->local.count; i++, highest += 2) {
+    double number = (highest[0] > highest[1] ? highest[0] : highest[1]) * sign;
+    if (in->local.sizes[i])
+      offer_best(rows->planner, state->kept, &bests_of(state)[in->groups[i]],
+                 value_of_number(rows->arena, v->form, number), sign);
+  }
+  return !failed(rows->arena->error);
+}
+
+static bool find_best_entry(aggregate_state *state, batch *rows, const grouped_rows *in,
+                            const vector *v) {
+  int sign = sign_of(state);
   int *best_row = ARENA_ARRAY(rows->arena, int, in->local.count); /* from 1 */
-  if (!is_numeric(v)) v = vector_to_codes(rows->arena, v, in->mask, rows->rows, 0);
+  v = vector_to_codes(rows->arena, v, in->mask, rows->rows, 0);
   for (int i = 0; best_row && v && i < in->count; i++) {
     int row = in->positions[i], *best = &best_row[in->local.of_row[row]];
-    if (*best && is_numeric(v) && !(v->numbers[row] * sign > v->numbers[*best - 1] * sign))
-      continue;
-    if (*best && !is_numeric(v)) {
+    if (*best) {
       value candidate = v->entries[v->codes[row]], held = v->entries[v->codes[*best - 1]];
       int order = v->codes[row] == v->codes[*best - 1] ? 0 : value_compare(candidate, held);
       if (!order && candidate.type != held.type) return decline(rows->planner);
@@ -150,6 +187,7 @@ bool aggregate_feed(aggregate_state *state, batch *rows, grouped_rows in) {
   if (v && v->form == FORM_CODES &&
       (a->kind >= MINIMUM || (a->kind >= SUM && v->entry_count > FEW_ENTRIES)))
     v = vector_narrow(rows->arena, v, rows->rows);
+  if (v && settle_by_bounds(state, rows, &in, v)) return !failed(rows->arena->error);
   if (a->argument && !(v && drop_nulls(rows, v, &narrowed, in.mask))) return false;
   if (narrowed) in.mask = narrowed, in.positions = NULL;
   bool is_recounted = !in.positions, only_counts = a->kind <= COUNT_VALUES && in.local.count == 1;
@@ -166,7 +204,7 @@ bool aggregate_feed(aggregate_state *state, batch *rows, grouped_rows in) {
   switch (a->kind) {
   case COUNT_DISTINCT: return count_distinct(state, rows, &in, v);
   case MINIMUM:
-  case MAXIMUM: return find_best(state, rows, &in, v);
+  case MAXIMUM: return (is_numeric(v) ? find_best_number : find_best_entry)(state, rows, &in, v);
   case PERCENTILE: return percentiles_gather(state, rows, &in, v);
   default:
     return (v->form == FORM_INTEGERS || v->form == FORM_REALS ? add_numbers

@@ -3,6 +3,8 @@
 #include "catalog/policy.h"
 #include "index/plan.h"
 
+enum { MOST_COPIES = 32 };
+
 bool recover(planner *p) {
   if (error_ends_statement(&p->error)) return false;
   error_clear(&p->error);
@@ -57,7 +59,7 @@ static bool note_column(walker *w, expr *e) {
   if (inner != e) return walk_expr(w, inner), false;
   const relation *r = relation_of(finder->block, e);
   if (r) finder->found |= r->bit;
-  if (!r && e->kind == EXPR_COLUMN && e->source)
+  if (!r && e->kind == EXPR_COLUMN && e->source && !is_absent(finder->block, e))
     source_list_add(&finder->block->planner->work, &finder->outside, e->source);
   return true;
 }
@@ -154,16 +156,17 @@ static void take_joins(block *b, expr_list *conditions, join_round round, relati
 }
 
 /* A subquery that only picks rows and computes columns can give way to its own tables. */
-static select_core *dissolvable_core(const source *from) {
+static select_core *dissolvable_core(planner *p, source *from) {
   const query *q = from->equivalent ? from->equivalent : query_of_source(from);
   if (!q || q->core_count > 1 || q->cte_count || q->order.count || q->limit ||
-      (from->cte && (from->cte->is_recursive || from->cte->uses > 1)))
+      (from->cte && from->cte->is_recursive))
     return NULL;
   select_core *core = q->cores[0];
-  return core->from.count && !core->distinct && !core_aggregates(core, q) &&
-                 !core_has_window(core, q)
-             ? core
-             : NULL;
+  if (!core->from.count || core->distinct || core_aggregates(core, q) || core_has_window(core, q))
+    return NULL;
+  if (from->equivalent || !from->cte || from->cte->uses == 1) return core;
+  from->equivalent = ++p->copies <= MOST_COPIES ? copy_for_use(p, from) : NULL;
+  return from->equivalent ? from->equivalent->cores[0] : NULL;
 }
 
 static bool add_relation(block *b, source *from) {
@@ -188,15 +191,51 @@ static bool add_optional(block *b, source *from) {
   return r->owner || decline(b->planner);
 }
 
+bool is_absent(const block *b, const expr *column) {
+  for (int i = 0; column->kind == EXPR_COLUMN && i < b->absent.count; i++)
+    if (column->source == b->absent.at[i]) return true;
+  return false;
+}
+
+/* The other side's row id, if the join finds rows of `from` that refer to it, and so may find many.
+ */
+static const expr *referred_row_id(const source *from, expr *condition) {
+  condition = see_through(condition);
+  for (int side = 0; side < 2 && is_binary(condition, OP_AND); side++) {
+    const expr *found = referred_row_id(from, argument(condition, side));
+    if (found) return found;
+  }
+  for (int side = 0; side < 2 && is_binary(condition, OP_EQ); side++) {
+    const expr *own = see_through(argument(condition, side)),
+               *other = see_through(argument(condition, !side));
+    if (own->kind == EXPR_COLUMN && own->source == from && !is_row_id(own) && is_row_id(other) &&
+        other->source != from)
+      return other;
+  }
+  return NULL;
+}
+
+static bool add_left_join(block *b, source *from) {
+  const expr *referred =
+      b->part != WHOLE_BLOCK && from->on ? referred_row_id(from, from->on) : NULL;
+  if (!referred) return add_optional(b, from);
+  if (b->split_joins == MOST_SPLIT_JOINS) return decline(b->planner);
+  if (b->part >> b->split_joins++ & 1) return source_list_add(&b->planner->work, &b->absent, from);
+  b->is_empty |= is_absent(b, referred);
+  if (!add_relation(b, from)) return false;
+  b->relations[b->relation_count - 1]->may_be_absent = true;
+  return add_conditions(b, &b->conditions, from->on);
+}
+
 static bool add_sources(block *b, source_list list) {
   for (int i = 0; i < list.count; i++) {
     source *from = list.at[i];
     if (from->join > JOIN_LEFT) return decline(b->planner);
-    select_core *inner = from->join == JOIN_LEFT ? NULL : dissolvable_core(from);
+    select_core *inner = from->join == JOIN_LEFT ? NULL : dissolvable_core(b->planner, from);
     if (inner && !(from->is_dissolved = source_list_add(&b->planner->work, &b->dissolved, from)))
       return false;
     bool ok = inner ? add_sources(b, inner->from) && add_conditions(b, &b->conditions, inner->where)
-              : from->join == JOIN_LEFT ? add_optional(b, from)
+              : from->join == JOIN_LEFT ? add_left_join(b, from)
               : from->group.count       ? add_sources(b, from->group)
                                         : add_relation(b, from);
     if (!ok) return false;
@@ -207,10 +246,17 @@ static bool add_sources(block *b, source_list list) {
   return true;
 }
 
-bool block_open(planner *p, select_core *core, block *b) {
-  *b = (block){.planner = p};
+bool block_open_matches(planner *p, source *from, block *b) {
+  *b = (block){.planner = p, .part = WHOLE_BLOCK};
+  return add_relation(b, from) && add_conditions(b, &b->conditions, from->on) &&
+         (b->root = b->relations[0]);
+}
+
+bool block_open(planner *p, select_core *core, int part, block *b) {
+  *b = (block){.planner = p, .part = part};
   if (!core->from.count) return decline(p);
   if (!add_sources(b, core->from) || !add_conditions(b, &b->conditions, core->where)) return false;
+  if (b->is_empty) return true;
   for (join_round round = 0; round <= TO_ANY_KEY; round++)
     take_joins(b, &b->conditions, round, NULL);
   for (int i = 0; i < b->relation_count; i++) {
@@ -219,7 +265,7 @@ bool block_open(planner *p, select_core *core, block *b) {
     b->root = b->relations[i];
   }
   return (b->root && b->root->source->table->known &&
-          indexed_table_number(b->root->source->table->name) >= 0) ||
+          (b->absent.count || indexed_table_number(b->root->source->table->name) >= 0)) ||
          decline(p);
 }
 
@@ -245,7 +291,9 @@ bool block_compile(block *b) {
   if (!p->is_open) return decline(p);
   for (int i = 0; i < b->relation_count; i++)
     b->relations[i]->index = store_table(&p->store, b->relations[i]->source->table->name);
-  if (!b->root->index) return decline(p);
+  if (!b->root->index && !b->absent.count) return decline(p);
+  for (int i = 0; i < b->absent.count && !failed(&p->error); i++)
+    require_no_match(b, b->absent.at[i]);
   for (int i = 0; i < b->conditions.count && !failed(&p->error); i++) {
     relation *home = home_of(b, relations_in(b, b->conditions.at[i]));
     add_test(p, home, compile_node(b, home, b->conditions.at[i]));

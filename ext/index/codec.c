@@ -171,7 +171,7 @@ static vector *decode_numbers(arena *a, byte_reader *in, vector_form form, int r
   bool is_in_range =
       v && (form == FORM_REALS ||
             (v->lowest > (form == FORM_TIMES ? -1 : -EXACT_LIMIT) && v->highest < EXACT_LIMIT));
-  if (is_in_range) v->is_sequence = form == FORM_INTEGERS && is_ascending;
+  if (is_in_range) v->is_tight = true, v->is_sequence = form == FORM_INTEGERS && is_ascending;
   return is_in_range ? v : NULL;
 }
 

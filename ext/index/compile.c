@@ -147,6 +147,7 @@ node *compile_node(block *b, relation *r, expr *e) {
   e = see_through(e);
   if (e->equivalent) e = e->equivalent;
   if (is_constant(e)) return constant_node(p, e->constant);
+  if (is_absent(b, e)) return constant_node(p, NULL_VALUE);
   unsigned read = relations_in(b, e);
   if (read & ~r->family || e->height > TALLEST_PLANNED || ++p->effort > MOST_PLANNED_NODES)
     return decline(p);

@@ -2,9 +2,9 @@
 #include "index/index.h"
 #include "index/plan.h"
 
-static void result_status(sqlite3_context *context, error *e) {
+static void result_status(sqlite3_context *context, bool verifies, error *e) {
   buffer status = {0};
-  if (!failed(e)) index_write_status(sqlite3_user_data(context), &status, e);
+  if (!failed(e)) index_write_status(sqlite3_user_data(context), verifies, &status, e);
   buffer_result(&status, context);
   sqlite3_result_subtype(context, JSON_SUBTYPE);
   if (failed(e)) error_result(e, context);
@@ -15,7 +15,7 @@ static void index_function(sqlite3_context *context, int count, sqlite3_value **
   (void)count, (void)arguments;
   error e = {0};
   index_refresh(sqlite3_user_data(context), &(index_options){.verifies = true}, NULL, &e);
-  result_status(context, &e);
+  result_status(context, false, &e);
 }
 
 /* spans_index_drop() */
@@ -23,13 +23,13 @@ static void drop_function(sqlite3_context *context, int count, sqlite3_value **a
   (void)count, (void)arguments;
   error e = {0};
   index_drop(sqlite3_user_data(context), &e);
-  result_status(context, &e);
+  result_status(context, false, &e);
 }
 
 /* spans_index_status() */
 static void status_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   (void)count, (void)arguments;
-  result_status(context, &(error){0});
+  result_status(context, true, &(error){0});
 }
 
 const registration INDEX_REGISTRATIONS[] = {

@@ -161,23 +161,32 @@ static bool write_results(grouper *g, const leading_groups *wanted, value_rows *
   return !failed(&g->planner->error);
 }
 
-bool group_rows(block *b, node_list keys, const aggregate *aggregates, int aggregate_count,
-                const leading_groups *wanted, arena *a, value_rows *result) {
-  planner *p = b->planner;
-  if (keys.count + aggregate_count > VALUES_WIDTH) return decline(p);
+static bool scan_part(grouper *g, const grouping *part) {
+  g->keys = part->keys;
+  g->base.leaves = 0;
+  for (int i = 0; i < g->keys.count; i++) g->base.leaves |= g->keys.at[i]->leaves;
+  for (int i = 0; i < g->aggregate_count; i++) {
+    const aggregate *a = g->states[i].aggregate = &part->aggregates[i];
+    g->base.leaves |= (a->argument ? a->argument->leaves : 0) | (a->filter ? a->filter->leaves : 0);
+  }
+  if (!g->keys.count) find_group(g, &NULL_VALUE);
+  return make_room(g) && block_scan(part->block, &g->base);
+}
+
+bool group_rows(const grouping *parts, int part_count, const leading_groups *wanted, arena *a,
+                value_rows *result) {
+  planner *p = parts->block->planner;
+  int aggregate_count = parts->aggregate_count;
+  if (parts->keys.count + aggregate_count > VALUES_WIDTH) return decline(p);
   grouper *g = failed(&p->error) ? NULL : ARENA_NEW(&p->work, grouper);
   if (!g) return false;
   g->base.take = take_rows;
-  g->planner = p, g->keys = keys, g->aggregate_count = aggregate_count, g->kept = a;
-  for (int i = 0; i < keys.count; i++) g->base.leaves |= keys.at[i]->leaves;
-  for (int i = 0; i < aggregate_count; i++) {
-    g->states[i] = (aggregate_state){
-        .aggregate = &aggregates[i], .kept = a, .gathered_bytes = &g->gathered_bytes};
-    g->base.leaves |= (aggregates[i].argument ? aggregates[i].argument->leaves : 0) |
-                      (aggregates[i].filter ? aggregates[i].filter->leaves : 0);
-  }
-  if (!keys.count) find_group(g, &NULL_VALUE);
-  bool ok = make_room(g) && block_scan(b, &g->base) && write_results(g, wanted, result);
+  g->planner = p, g->aggregate_count = aggregate_count, g->kept = a;
+  for (int i = 0; i < aggregate_count; i++)
+    g->states[i].kept = a, g->states[i].gathered_bytes = &g->gathered_bytes;
+  bool ok = true;
+  for (int i = 0; ok && i < part_count; i++) ok = scan_part(g, &parts[i]);
+  ok = ok && write_results(g, wanted, result);
   intern_free(&g->by_keys);
   buffer_free(&g->keyed_groups);
   buffer_free(&g->integer_groups);

@@ -20,8 +20,8 @@ bool index_may_exist(connection *c);
 bool index_refresh(connection *c, const index_options *options, index_progress *progress, error *e);
 bool index_drop(connection *c, error *e);
 
-/* The JSON of spans_index_status(). */
-bool index_write_status(connection *c, buffer *out, error *e);
+/* The JSON of spans_index_status(). Only if it `verifies` does it look for damage. */
+bool index_write_status(connection *c, bool verifies, buffer *out, error *e);
 /* These two need a read transaction and a fresh schema. */
 bool index_is_damaged(connection *c, error *e);
 /* A sentence for the schema text, or NULL. */

@@ -4,14 +4,14 @@
 relation *relation_named_by(const block *b, expr *e) {
   e = see_through(e);
   relation *r = relation_of(b, e);
-  bool is_own = r && !r->is_optional && r->source->table->known &&
+  bool is_own = r && !r->is_optional && !r->may_be_absent && r->source->table->known &&
                 word_in(column_of(e)->name, "span_id trace_id session_id") &&
                 word_in(r->source->table->name, "spans traces project_sessions");
   return is_own ? r : NULL;
 }
 
 expr *row_id_of(const block *b, const relation *r) {
-  return r->owner && is_row_id(r->own_key)
+  return r->owner && is_row_id(r->own_key) && !b->split_joins
              ? r->key
              : expr_of_source(&b->planner->work, r->source, r->source->table->rowid_column);
 }

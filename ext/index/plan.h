@@ -29,7 +29,7 @@ typedef struct {
   evaluator *evaluators;
   intern_table pooled; /* the values in every key_table's pool */
   buffer pool_places, key;
-  int parameter_count, effort, depth;
+  int parameter_count, effort, depth, copies;
   size_t long_bytes; /* of long values that operations have given */
   /* Whether unixepoch() rounds the last millisecond up, and whether julianday() rounds at all: 1,
    * -1, or 0 if unknown. */
@@ -110,6 +110,7 @@ struct relation {
   relation *owner;          /* whose column `key` equals this one's `own_key`; NULL for the root */
   expr *key, *own_key;      /* which is its row id, or else must turn out not to repeat */
   bool is_optional;         /* it is the right side of a LEFT JOIN */
+  bool may_be_absent;       /* in another part of the block */
   expr_list on;             /* what else that join asks of its rows */
   node *key_node;
   unsigned bit, family; /* its own; with those that it owns, at any remove */
@@ -121,8 +122,15 @@ struct relation {
   int export_count;
 };
 
+/* A LEFT JOIN that may find several rows can be split: into an inner join, and the rows that find
+ * none. A part of a block has a bit for each such join, set where the right side is absent. */
+enum { WHOLE_BLOCK = -1, MOST_SPLIT_JOINS = 2, MOST_PARTS = 1 << MOST_SPLIT_JOINS };
+
 typedef struct {
   planner *planner;
+  int part, split_joins;
+  source_list absent;
+  bool is_empty; /* a table that is present here is joined to one that is absent */
   relation *relations[MOST_RELATIONS], *root;
   int relation_count;
   expr_list conditions;
@@ -133,7 +141,10 @@ enum { FOREIGN_RELATION = 1 << MOST_RELATIONS };
 
 /* block.c */
 /* Finds the relations and the conditions. Call block_close() whether or not it succeeds. */
-bool block_open(planner *p, select_core *core, block *b);
+bool block_open(planner *p, select_core *core, int part, block *b);
+/* The right side of a LEFT JOIN alone, under the conditions of that join. */
+bool block_open_matches(planner *p, source *from, block *b);
+bool is_absent(const block *b, const expr *column);
 /* Opens the index, and compiles the conditions. */
 bool block_compile(block *b);
 void block_close(block *b, bool stays_dissolved);
@@ -150,6 +161,9 @@ bool is_integer_column(expr *e);
 /* Whether the results, or the order, aggregate rows or use a window. */
 bool core_aggregates(const select_core *core, const query *q);
 bool core_has_window(const select_core *core, const query *q);
+
+/* copy.c: NULL if the query is not a simple one over tables and common tables. */
+query *copy_for_use(planner *p, const source *user);
 
 /* own_ids.c. The text ids of spans, traces and sessions are dear to decode and to compare. */
 /* The relation, if `e` is its text id and no outer join can make that NULL. */
@@ -177,6 +191,8 @@ bool recognize_leaf(planner *p, expr *e, leaf *result);
 int64_t time_step_of(expr *e, expr **inner);
 /* subqueries.c */
 node *compile_subquery(block *b, relation *r, expr *e);
+/* Keeps the rows for which the LEFT JOIN of `from` finds nothing. */
+bool require_no_match(block *b, source *from);
 
 /* Some rows of one relation: a chunk, or rows read from the table. */
 typedef struct {
@@ -280,11 +296,19 @@ typedef struct {
   int64_t count;
 } leading_groups;
 
+/* The keys and the aggregates, as compiled for a block or for one part of it. */
+typedef struct {
+  block *block;
+  node_list keys;
+  aggregate *aggregates;
+  int aggregate_count;
+} grouping;
+
 bool compile_aggregate(block *b, expr *call, aggregate *result);
 /* A row for each group, in `a`: its keys, then its aggregates. With no keys there is always one.
  * Given `wanted`, groups that cannot be among those may be left out. */
-bool group_rows(block *b, node_list keys, const aggregate *aggregates, int aggregate_count,
-                const leading_groups *wanted, arena *a, value_rows *result);
+bool group_rows(const grouping *parts, int part_count, const leading_groups *wanted, arena *a,
+                value_rows *result);
 
 /* select.c */
 /* The values of `key` among the block's rows, as a set. */

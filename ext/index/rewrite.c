@@ -109,7 +109,9 @@ static bool collect_keys(output_finder *f, select_core *core) {
           leave_to_table(f, relation_named_by(b, key));
     for (int k = 0; k < b->relation_count; k++) {
       const relation *r = b->relations[k];
-      if ((is_row_id(key) && key->source == r->source) || (r->key && expr_equal(key, r->key)))
+      bool is_own = is_row_id(key) && key->source == r->source;
+      if (b->split_joins ? is_own && !r->may_be_absent
+                         : is_own || (r->key && expr_equal(key, r->key)))
         f->determined |= r->family;
     }
   }
@@ -134,26 +136,47 @@ static int slot_of(const output_finder *f, substitution s) {
   return s.slot + (s.is_aggregate ? f->keys.count : 0);
 }
 
-static value_rows *run_grouped(output_finder *f, select_core *core, const query *q) {
-  block *b = f->block;
+static bool compile_part(output_finder *f, block *b, grouping *part) {
   planner *p = b->planner;
-  node_list keys = {ARENA_ARRAY(&p->work, node *, f->keys.count), f->keys.count};
-  aggregate *aggregates = ARENA_ARRAY(&p->work, aggregate, f->calls.count);
-  value_rows *groups = ARENA_NEW(p->tree, value_rows);
-  if (!keys.at || !aggregates || !groups || !block_compile(b)) return NULL;
-  for (int i = 0; i < keys.count; i++) keys.at[i] = compile_node(b, b->root, f->keys.at[i]);
+  *part = (grouping){b,
+                     {ARENA_ARRAY(&p->work, node *, f->keys.count), f->keys.count},
+                     ARENA_ARRAY(&p->work, aggregate, f->calls.count),
+                     f->calls.count};
+  if (!part->keys.at || !part->aggregates || !block_compile(b)) return false;
+  for (int i = 0; i < f->keys.count; i++)
+    part->keys.at[i] = compile_node(b, b->root, f->keys.at[i]);
   for (int i = 0; i < f->calls.count && !failed(&p->error); i++)
-    compile_aggregate(b, f->calls.at[i], &aggregates[i]);
+    compile_aggregate(b, f->calls.at[i], &part->aggregates[i]);
+  return !failed(&p->error);
+}
+
+/* Gives how many parts have rows, or 0 on failure. The others dissolve just what the first has. */
+static int compile_parts(output_finder *f, select_core *core, grouping *parts) {
+  planner *p = f->block->planner;
+  int count = compile_part(f, f->block, parts);
+  for (int part = 1; count && part < 1 << f->block->split_joins; part++) {
+    block *b = ARENA_NEW(&p->work, block);
+    if (!b || !block_open(p, core, part, b) ||
+        (!b->is_empty && !compile_part(f, b, &parts[count++])))
+      return 0;
+  }
+  return count;
+}
+
+static value_rows *run_grouped(output_finder *f, select_core *core, const query *q) {
+  planner *p = f->block->planner;
+  grouping parts[MOST_PARTS];
+  value_rows *groups = ARENA_NEW(p->tree, value_rows);
+  int part_count = groups ? compile_parts(f, core, parts) : 0;
+  if (!part_count) return NULL;
   leading_groups wanted = {-1, q ? q->order.at : NULL, rows_needed(q)};
   bool can_cut = q && wanted.count > 0 && q->order.count && !core->having && !core->distinct &&
                  !core_has_window(core, q);
   for (int i = 0; can_cut && i < f->found_count; i++)
     if (f->found[i].node == unaliased(term_of(core, wanted.order->key)))
       wanted.slot = slot_of(f, f->found[i]);
-  return group_rows(b, keys, aggregates, f->calls.count, wanted.slot < 0 ? NULL : &wanted, p->tree,
-                    groups)
-             ? groups
-             : NULL;
+  return group_rows(parts, part_count, wanted.slot < 0 ? NULL : &wanted, p->tree, groups) ? groups
+                                                                                          : NULL;
 }
 
 /* All that can fail is done before the tree is touched. */

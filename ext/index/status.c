@@ -103,12 +103,12 @@ const char *index_advice(connection *c, error *e) {
              : CONDITIONS[s.condition].advice;
 }
 
-static void write_status(connection *c, buffer *out, error *e) {
+static void write_status(connection *c, bool verifies, buffer *out, error *e) {
   survey s;
   int64_t bytes = 0, chunks = 0;
   if (!take_survey(c, &s, e)) return;
   if (s.state.is_usable) {
-    if (index_is_damaged(c, e)) s.condition = INDEX_DAMAGED;
+    if (verifies && index_is_damaged(c, e)) s.condition = INDEX_DAMAGED;
     connection_read_integer(c, "SELECT total(length(bytes)) FROM main." BLOB_TABLE, &bytes, e);
     connection_read_integer(c, "SELECT count(*) FROM main." CHUNK_TABLE " WHERE directory", &chunks,
                             e);
@@ -124,12 +124,13 @@ static void write_status(connection *c, buffer *out, error *e) {
   buffer_format(out, advice ? ",\"advice\":\"%s\"}" : ",\"advice\":null}", advice);
 }
 
-bool index_write_status(connection *c, buffer *out, error *e) {
+bool index_write_status(connection *c, bool verifies, buffer *out, error *e) {
   if (c->policy && !policy_allows_table(c->policy, "spans"))
     return error_set(e, SQLITE_AUTH,
                      "spans_index_status() needs the table spans, which the policy hides");
   sqlite3_stmt *snapshot;
-  if (connection_begin_reading(c, &snapshot, e) && schema_refresh(c, e)) write_status(c, out, e);
+  if (connection_begin_reading(c, &snapshot, e) && schema_refresh(c, e))
+    write_status(c, verifies, out, e);
   sqlite3_finalize(snapshot);
   return !failed(e);
 }

@@ -38,15 +38,32 @@ static node *membership(planner *p, node_kind kind, node *key, key_table *set, b
   return negation ? operation_node(p, negation, input) : NULL;
 }
 
+static node *has_match(block *outer, relation *r, expr *outer_key, block *inner, expr *own_key,
+                       bool negated) {
+  node *key = block_compile(inner) ? compile_node(outer, r, outer_key) : NULL;
+  return key ? membership(outer->planner, NODE_PRESENT, key,
+                          collect_set(inner, compile_node(inner, inner->root, own_key)), negated)
+             : NULL;
+}
+
 static node *compile_exists(block *outer, relation *r, expr *e, block *inner, select_core *core) {
   expr *own_key, *outer_key;
   if (core_aggregates(core, e->query)) return decline(outer->planner);
-  node *key = take_correlation(inner, &own_key, &outer_key) && block_compile(inner)
-                  ? compile_node(outer, r, outer_key)
-                  : NULL;
-  return key ? membership(outer->planner, NODE_PRESENT, key,
-                          collect_set(inner, compile_node(inner, inner->root, own_key)), false)
+  return take_correlation(inner, &own_key, &outer_key)
+             ? has_match(outer, r, outer_key, inner, own_key, false)
              : NULL;
+}
+
+bool require_no_match(block *b, source *from) {
+  block inner;
+  expr *own_key, *outer_key;
+  if (!block_open_matches(b->planner, from, &inner) ||
+      !take_correlation(&inner, &own_key, &outer_key))
+    return false;
+  if (is_absent(b, see_through(outer_key))) return true;
+  relation *r = relation_of(b, see_through(outer_key));
+  if (!r || r->is_optional) return decline(b->planner);
+  return add_test(b->planner, r, has_match(b, r, outer_key, &inner, own_key, true));
 }
 
 /* The aggregates of a correlated subquery's result, each looked up by the outer row's key. */
@@ -88,9 +105,8 @@ static node *compile_over_totals(rollup *totals, expr *e) {
 static bool fill_totals(rollup *totals, node *own_key) {
   planner *p = totals->inner->planner;
   value_rows groups;
-  if (!own_key || !group_rows(totals->inner, (node_list){&own_key, 1}, totals->aggregates,
-                              totals->count, NULL, &p->work, &groups))
-    return false;
+  grouping by_key = {totals->inner, {&own_key, 1}, totals->aggregates, totals->count};
+  if (!own_key || !group_rows(&by_key, 1, NULL, &p->work, &groups)) return false;
   double lowest = INFINITY, highest = -INFINITY;
   for (const value *row = groups.cells; row < groups.cells + groups.count * groups.width;
        row += groups.width) {
@@ -155,7 +171,8 @@ static key_table *set_of_query(planner *p, query *q) {
   select_core *core = only_core(q);
   block inner = {0};
   key_table *set = NULL;
-  if (core && !core_aggregates(core, q) && block_open(p, core, &inner) && block_compile(&inner))
+  if (core && !core_aggregates(core, q) && block_open(p, core, WHOLE_BLOCK, &inner) &&
+      block_compile(&inner))
     set = collect_set(&inner, compile_node(&inner, inner.root, core->columns[0].value));
   block_close(&inner, false);
   return set || !recover(p) ? set : set_from_sql(p, q);
@@ -231,7 +248,7 @@ node *compile_subquery(block *b, relation *r, expr *e) {
   block inner = {0};
   if (!relations_in(b, &alone))
     n = compile_uncorrelated(b, r, e);
-  else if (core && block_open(p, core, &inner))
+  else if (core && block_open(p, core, WHOLE_BLOCK, &inner))
     n = asks_for_parent(&inner, r, e)
             ? compile_has_parent(p, r, e)
             : (e->kind == EXPR_EXISTS ? compile_exists : compile_rollup)(b, r, e, &inner, core);

@@ -38,6 +38,7 @@ typedef struct {
   double lowest,
       highest; /* no value that matters lies outside; in the wrong order if all are NULL */
   bool has_null;
+  bool is_tight;    /* some row has each bound */
   bool is_sequence; /* each is one more than the last */
   double stride;    /* if above 1, integers differ by multiples of this */
 

@@ -14,6 +14,7 @@ enum {
   MOST_TALLIES = 16,
   FEWEST_READS_BEFORE_INDEX = 500,
   SPANS_PER_TRACE_READ = 200,
+  SPANS_THAT_FIT = 2 << 20,
   MOST_MAPPED_IDS = 1 << 24
 };
 
@@ -91,28 +92,35 @@ static const trace_totals *keep_totals(tally *t, forest f) {
   return cache_add(&t->cache, f.trace, totals, bytes);
 }
 
-/* Once a statement has spent on single traces about what the column index takes for all of them, it
- * gets all of them. */
-static void read_ahead(tally *t, arena *scratch) {
+static bool start_map(tally *t, error *e) {
+  size_t bytes = (size_t)t->id_count * sizeof *t->trace_of;
+  if (t->id_count > MOST_MAPPED_IDS) return true;
+  if (!t->trace_of && !(t->trace_of = sqlite3_malloc64(bytes))) return error_no_memory(e);
+  memset(t->trace_of, 0, bytes);
+  t->mapped_at = connection_write_mark(t->source.connection);
+  return true;
+}
+
+/* Once a statement has spent on single traces about what the column index takes to fill the cache,
+ * it fills it: with every trace, or, if they cannot all fit, with those that come after `trace`. */
+static void read_ahead(tally *t, int64_t trace, arena *scratch) {
   error *e = scratch->error;
   connection *c = t->source.connection;
-  if (++t->traces_read == FEWEST_READS_BEFORE_INDEX && index_may_exist(c) &&
+  if (++t->traces_read == FEWEST_READS_BEFORE_INDEX && !t->id_count && index_may_exist(c) &&
       connection_read_integer(c, "SELECT min(id) FROM main.spans", &t->lowest_id, e))
     connection_read_integer(
         c, "SELECT (SELECT max(id) FROM main.spans) - (SELECT min(id) FROM main.spans) + 1",
         &t->id_count, e);
-  if (t->trace_of || t->id_count < 1 || t->id_count > MOST_MAPPED_IDS ||
-      t->traces_read < t->id_count / SPANS_PER_TRACE_READ)
+  bool fits = t->id_count <= SPANS_THAT_FIT;
+  if (t->id_count < 1 || (fits && t->trace_of) || t->traces_read < FEWEST_READS_BEFORE_INDEX ||
+      t->traces_read < (fits ? t->id_count : SPANS_THAT_FIT) / SPANS_PER_TRACE_READ)
     return;
-  if (!source_use_index(&t->source, e)) return (void)(t->id_count = 0);
-  if (!(t->trace_of = sqlite3_malloc64((size_t)t->id_count * sizeof *t->trace_of)))
-    return (void)error_no_memory(e);
-  memset(t->trace_of, 0, (size_t)t->id_count * sizeof *t->trace_of);
-  t->mapped_at = connection_write_mark(c);
+  t->traces_read = 0;
+  if (!source_use_index(&t->source, fits ? NULL : &trace, e) || !start_map(t, e)) return;
   for (forest f; cache_stretch(&t->cache) && source_read_next(&t->source, scratch, &f);
        arena_reset(scratch)) {
     if (!cache_find(&t->cache, c, f.trace, e) && !keep_totals(t, f)) break;
-    for (uint32_t i = 0; f.trace == (int32_t)f.trace && i < f.count; i++) {
+    for (uint32_t i = 0; t->trace_of && f.trace == (int32_t)f.trace && i < f.count; i++) {
       uint64_t offset = (uint64_t)f.nodes[i].id - (uint64_t)t->lowest_id;
       if (offset < (uint64_t)t->id_count) t->trace_of[offset] = (int32_t)f.trace;
     }
@@ -138,7 +146,7 @@ static const trace_totals *read_totals(tally *t, int64_t trace, arena *scratch) 
   arena_reset(scratch);
   const trace_totals *totals =
       source_read(&t->source, trace, NULL, scratch, &f) ? keep_totals(t, f) : NULL;
-  if (totals) read_ahead(t, scratch);
+  if (totals) read_ahead(t, trace, scratch);
   return failed(scratch->error) ? NULL : totals;
 }
 

@@ -174,8 +174,8 @@ bool source_read_named(trace_source *s, text trace_id, arena *a, forest *f) {
 
 bool source_read_next(trace_source *s, arena *a, forest *f) {
   /* The index takes some milliseconds to start, which a walk with a small LIMIT should not pay. */
-  if (s->is_walking && ++s->traces_walked == TRACES_BEFORE_INDEX && source_use_index(s, a->error))
-    index_walk_skip_through(s->indexed, f->trace);
+  if (s->is_walking && ++s->traces_walked == TRACES_BEFORE_INDEX)
+    source_use_index(s, &f->trace, a->error);
   if (s->indexed || failed(a->error)) return s->indexed && source_read_indexed(s, a, f);
   sqlite3_stmt *rows = statement_for(s, QUERY_EVERY_TRACE, a->error);
   if (!rows) return false;

@@ -56,8 +56,9 @@ bool source_find_root(trace_source *s, sqlite3_value *root, place *found, error 
 bool source_read(trace_source *s, int64_t trace, const int64_t *cut_at, arena *a, forest *f);
 /* The same by its text id. The forest is empty if there is no such trace. */
 bool source_read_named(trace_source *s, text trace_id, arena *a, forest *f);
-/* Has the walk that starts next read from the column index. False if that cannot serve it. */
-bool source_use_index(trace_source *s, error *e);
+/* Has the walk go on from the column index: `after` that trace, if given. False if it cannot serve.
+ */
+bool source_use_index(trace_source *s, const int64_t *after, error *e);
 /* Every trace in turn, by row id, into the same `f`. False after the last, and on an error. */
 bool source_read_next(trace_source *s, arena *a, forest *f);
 /* NO_TEXT if the trace has no row, and on an error. */

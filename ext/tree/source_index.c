@@ -1,7 +1,7 @@
 /* The walk of every trace, from the column index. */
 #include "tree/source_parts.h"
 
-bool source_use_index(trace_source *s, error *e) {
+bool source_use_index(trace_source *s, const int64_t *after, error *e) {
   /* Wherever attribute_tokens() could find a count. */
   static const char *const TOKEN_PATHS[] = {
       "$.\"llm\".\"token_count\"",    "$.\"llm.token_count\"",
@@ -10,7 +10,9 @@ bool source_use_index(trace_source *s, error *e) {
   if (s->indexed || s->needs & (NEED_COST | NEED_SUM) || !source_plan(s, e)) return s->indexed;
   walk_request request = {s->columns, !(s->needs & NEED_IDS),
                           s->reads_attributes ? TOKEN_PATHS : NULL};
-  return (s->indexed = index_walk_open(s->connection, request, e));
+  s->indexed = index_walk_open(s->connection, request, e);
+  if (s->indexed && after) index_walk_skip_through(s->indexed, *after);
+  return s->indexed;
 }
 
 static inline text stored_text(const walked_span *span, walked_column column) {

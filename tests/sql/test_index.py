@@ -64,6 +64,12 @@ def test_dropping_leaves_the_schema_as_it_was(db):
         "SELECT count(*) FROM session_filter('total_cost > 1')",
         "SELECT id, name FROM spans WHERE attributes ->> '$.metadata.ratio' = 0.5 LIMIT 50",
         "SELECT count(*) FROM span_fields",
+        "SELECT p.name, count(s.id) FROM projects p LEFT JOIN traces t ON t.project_rowid = p.id"
+        " LEFT JOIN spans s ON s.trace_rowid = t.id GROUP BY 1",
+        "SELECT s.name, count(a.id) FROM spans s"
+        " LEFT JOIN span_annotations a ON a.span_rowid = s.id GROUP BY 1",
+        "WITH l AS (SELECT * FROM spans WHERE span_kind = 'LLM')"
+        " SELECT count(*) FROM l WHERE latency_ms > (SELECT avg(latency_ms) FROM l)",
         "SELECT count(*) FROM span_filter('parent_span is None')",
         "SELECT s.name, avg(a.score) FROM spans s"
         " LEFT JOIN span_annotations a ON a.span_rowid = s.id AND a.name = 'quality' GROUP BY 1",
@@ -95,6 +101,11 @@ def test_percentiles_of_many_values_are_exact_however_a_sample_falls(large, valu
     calls = ", ".join(f"percentile({values}, {percent})" for percent in (0, 0.01, 12.5, 50, 87.5, 99.9, 100))
     sql = f"SELECT {calls} FROM spans"
     assert uses_index(large, sql) and safe_rows(large, sql) == [list(large.execute(sql).fetchone())]
+
+
+def test_a_filter_of_a_null_id_is_null_even_if_it_selects_nothing(indexed):
+    sql = "SELECT count(*) FROM traces WHERE NOT session_filter('num_traces < 0', project_session_rowid)"
+    assert uses_index(indexed, sql) and safe_rows(indexed, sql) == [[one(indexed, sql)]]
 
 
 def test_a_text_id_that_repeats_is_not_taken_for_a_row_id(db):
