@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
   arena memory;
   const char *policy_json, *table_name;
+  const char *modules; /* that were registered when it was installed, between spaces */
   authorizer chained;
   void *chained_state;
   timed_statement running[MOST_TIMED]; /* oldest first */
@@ -84,13 +85,24 @@ static bool allows_retry(connection *c, profile *p) {
   return true;
 }
 
+/* Beside a stored table, SQLite reports an alias of a subquery's column as a read of main, under
+ * the subquery's name. That cannot be told from a module registered since, which vetting refuses.
+ */
+static bool names_subquery(connection *c, const char *database, const char *table) {
+  return c->author == AUTHOR_CALLER && database && same_name(database, "main") &&
+         !schema_peek(c, table) && sqlite3_strnicmp(table, "sqlite_", 7) &&
+         sqlite3_strnicmp(table, "pragma_", 7) && !word_in(table, profile_of(c)->modules) &&
+         !may_have_column(c->db, table, NULL);
+}
+
 static int authorize(void *state, int action, const char *first, const char *second,
                      const char *database, const char *context) {
   connection *c = state;
   profile *p = profile_of(c);
   p->was_asked = true;
   if (p->may_retry.statement && !allows_retry(c, p)) return SQLITE_DENY;
-  bool is_own = action == SQLITE_READ && profile_owns_table(c, database, first);
+  bool is_own = action == SQLITE_READ &&
+                (profile_owns_table(c, database, first) || names_subquery(c, database, first));
   int verdict =
       is_own ? SQLITE_OK : access_decide(c, true, action, first, second, database, context);
   if (verdict == SQLITE_DENY || !p->chained || c->author == AUTHOR_TRUSTED) return verdict;
@@ -175,6 +187,21 @@ static bool has_hooks(void) {
 #endif
 }
 
+static const char *list_modules(connection *c, arena *a) {
+  sqlite3_stmt *rows;
+  buffer names = {0};
+  connection_prepare_trusted(c, "PRAGMA module_list", &rows, a->error);
+  while (!failed(a->error) && connection_step_trusted(c, rows, a->error)) {
+    text name = text_of_column(rows, 0);
+    names.failed |= !name.at;
+    buffer_text(&names, name);
+    buffer_char(&names, ' ');
+  }
+  sqlite3_finalize(rows);
+  const char *listed = arena_adopt(a, &names).at;
+  return failed(a->error) ? NULL : listed;
+}
+
 bool profile_install(connection *c, text policy_json, authorizer chained, void *chained_state,
                      error *e) {
   if (c->policy)
@@ -192,7 +219,8 @@ bool profile_install(connection *c, text policy_json, authorizer chained, void *
    */
   if (!rules ||
       !(p->policy_json = arena_copy(&p->memory, policy_json.at ? policy_json : TEXT("{}"))) ||
-      !schema_refresh(c, e) || !policy_bind(c, rules, e) || !watchdog_start(&p->watchdog, e) ||
+      !(p->modules = list_modules(c, &p->memory)) || !schema_refresh(c, e) ||
+      !policy_bind(c, rules, e) || !watchdog_start(&p->watchdog, e) ||
       !connection_read_integer(c, "PRAGMA query_only = ON", &ignored, e))
     return false;
   c->policy = rules;

@@ -197,8 +197,10 @@ static void print_column(printer *p, const expr *e) {
   put_name(p, qualifier ? "." : "", e->source ? column_of(e)->sql_name : e->name);
 }
 
+/* SQLite would show the authorizer an alias of a subquery's column as a column of some table. */
 static void print_alias(printer *p, const expr *e) {
-  if (p->stands_alone)
+  const source *from = e->target->kind == EXPR_COLUMN ? e->target->source : NULL;
+  if (p->stands_alone || (from && !from->table && !from->is_dissolved))
     print_expr(p, e->target);
   else if (is_plain_name(e->name))
     put(p, e->name);

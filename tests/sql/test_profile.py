@@ -45,6 +45,29 @@ def refuses(db, sql):
 @pytest.mark.parametrize(
     "sql",
     [
+        "WITH c AS (SELECT * FROM people) SELECT c.name k FROM c JOIN people p ON p.id = c.id GROUP BY k",
+        "SELECT c.name k FROM (SELECT name FROM people) c, people WHERE k = 'Ann'",
+        "SELECT n k FROM (SELECT name n FROM people), people ORDER BY lower(k)",
+        "SELECT n k FROM (SELECT name n FROM people), people p WHERE EXISTS (SELECT 1 WHERE p.name = k)",
+        "SELECT n k FROM (SELECT name n FROM people), people UNION SELECT 'Ann' ORDER BY k",
+    ],
+)
+def test_an_alias_of_a_subquerys_column_is_no_hidden_table(shop, sql):
+    assert column(shop, sql) == ["Ann"] and safe_rows(shop, sql) == [["Ann"]]
+
+
+def test_what_is_created_after_the_guard_is_hidden(shop, tmp_path):
+    sqlite3.connect(tmp_path / "shop.db").executescript(
+        "CREATE TABLE later AS SELECT * FROM users; CREATE VIEW seen AS SELECT 'CANARY' AS word"
+    )
+    shop.execute("SELECT * FROM people").fetchall()
+    assert "prohibited" in refuses(shop, "SELECT username FROM later")
+    assert refuses(shop, "SELECT word FROM seen")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
         "WITH w AS (SELECT 0) DELETE FROM spans",
         "UPDATE spans SET name = 'x' RETURNING id",
         "UPDATE sqlite_master SET sql = ''",
