@@ -1,7 +1,8 @@
-/* SQL: printing is stable, and a statement that is not rewritten keeps its rows when rebuilt. */
+/* SQL: printing is stable, the authorizer allows what admission does, and a statement that is not
+ * rewritten keeps its rows when rebuilt. */
 #include "base/value.h"
 #include "fuzz.h"
-#include "guard/guard.h"
+#include "guard/internal.h"
 #include "sql/parse.h"
 #include "sql/print.h"
 
@@ -74,6 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     guarded_keep_rows(&g);
     while (count++ < MOST_ROWS && guarded_step(&g)) rows += hash_row(g.statement);
   }
+  CHECK(g.statement || !g.inside || !failed(&sandbox_of(g.inside)->denial));
   /* The index may add reals, and break ties, in another order. */
   bool is_comparable = !failed(&g.error) && count < MOST_ROWS && !g.inside->index_used &&
                        !(g.job.rewrites & ~(1u << REWRITE_STAR));

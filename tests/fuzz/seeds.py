@@ -27,6 +27,7 @@ PLAIN_SQL = [
     "SELECT (SELECT max(e) FROM u WHERE u.a = x.a), a IN (SELECT a FROM u), a NOT IN (1, NULL) FROM (SELECT * FROM t) x",
     """SELECT d -> '$.k', key, "a", [b], true FROM t, json_each(d) WHERE a = 1 AND EXISTS (SELECT 1) LIMIT 1, 2""",
     "SELECT DISTINCT instr(b, 'x'), replace(b, 'x', 'yy'), trim(b, 'x'), b GLOB '?', printf('%5s', a) FROM t",
+    "WITH c AS (SELECT * FROM t) SELECT c.b k, count(*) FROM c JOIN u ON u.a = c.a WHERE k > '' GROUP BY k",
     "SELECT id, depth FROM spans_tree() WHERE id IN (SELECT id FROM span_filter('latency_ms > 5')) LIMIT 3",
 ]
 POLICY = {
@@ -111,7 +112,7 @@ def seeds(db):
     return {
         "sql": (
             "sql",
-            PLAIN_SQL + [case["sql"] for case in cases("sql.jsonl")] + [random_query(rng) for _ in range(40)],
+            PLAIN_SQL + [case["sql"] for case in cases("sql.jsonl")] + [random_query(rng) for _ in range(80)],
         ),
         "filter": (
             "filter",
