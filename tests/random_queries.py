@@ -98,7 +98,10 @@ def condition(rng, depth=0):
 
 
 def aggregate(rng):
-    value, anything = number(rng), rng.choice([*TEXTS, *NUMBERS, "s.start_time", "s.trace_rowid", "s.span_id"])
+    value, anything = (
+        number(rng),
+        rng.choice([*TEXTS, *NUMBERS, "s.start_time", "s.trace_rowid", "s.span_id"]),
+    )
     call = rng.choice(
         [
             "count(*)",

@@ -54,13 +54,24 @@ static bool count_rows(const grouped_rows *in, tally *tallies) {
   return true;
 }
 
-bool pair_with_groups(batch *rows, const grouped_rows *in, const vector *v, combinations *pairs) {
-  static const value NO_ENTRY;
-  const vector **parts = ARENA_ARRAY(rows->arena, const vector *, 2);
-  return parts &&
-         (parts[0] = vector_of_codes(rows->arena, in->local.of_row, &NO_ENTRY, in->local.count)) &&
-         (parts[1] = vector_to_codes(rows->arena, v, in->mask, rows->rows, 0)) &&
-         vector_combine(rows->arena, parts, 2, in->positions, in->count, rows->rows, pairs);
+bool aggregate_entries(aggregate_state *state, batch *rows, const grouped_rows *in, const vector *v,
+                       entry_taker take) {
+  /* Of the first part, only the codes mean anything. */
+  const vector *parts[] = {
+      vector_of_codes(rows->arena, in->local.of_row, &NULL_VALUE, in->local.count),
+      vector_to_codes(rows->arena, v, in->mask, rows->rows, 0)};
+  combinations pairs;
+  if (!parts[0] || !parts[1] ||
+      !vector_combine(rows->arena, parts, 2, in->positions, in->count, rows->rows, &pairs))
+    return false;
+  for (int i = 0, codes[2]; i < pairs.count; i++) {
+    if (!pairs.sizes[i]) continue;
+    combination_codes(&pairs, i, codes);
+    if (!take(rows->planner, state, in->groups[codes[0]], parts[1]->entries[codes[1]],
+              pairs.sizes[i]))
+      return false;
+  }
+  return true;
 }
 
 /* Four sums for each group, so that neighbouring rows of one group do not wait for each other. */
@@ -87,20 +98,12 @@ static bool add_numbers(aggregate_state *state, batch *rows, const grouped_rows 
 }
 
 /* Few distinct values, or integers and reals mixed. */
-static bool add_entries(aggregate_state *state, batch *rows, const grouped_rows *in,
-                        const vector *v) {
-  combinations pairs;
-  if (!pair_with_groups(rows, in, v, &pairs)) return false;
-  for (int i = 0, codes[2]; i < pairs.count; i++) {
-    if (!pairs.sizes[i]) continue;
-    combination_codes(&pairs, i, codes);
-    value cell = pairs.parts[1]->entries[codes[1]];
-    if (!value_is_number(cell)) return decline(rows->planner);
-    tally *t = &tallies_of(state)[in->groups[codes[0]]];
-    t->count += pairs.sizes[i], t->total += value_as_real(cell) * pairs.sizes[i],
-        t->has_real |= cell.type == VALUE_REAL;
-    if (cell.type == VALUE_INTEGER) state->reach += fabs(value_as_real(cell)) * pairs.sizes[i];
-  }
+static bool add_entry(planner *p, aggregate_state *state, uint32_t group, value cell, int times) {
+  if (!value_is_number(cell)) return decline(p);
+  tally *t = &tallies_of(state)[group];
+  t->count += times, t->total += value_as_real(cell) * times,
+      t->has_real |= cell.type == VALUE_REAL;
+  if (cell.type == VALUE_INTEGER) state->reach += fabs(value_as_real(cell)) * times;
   return true;
 }
 
@@ -207,8 +210,9 @@ bool aggregate_feed(aggregate_state *state, batch *rows, grouped_rows in) {
   case MAXIMUM: return (is_numeric(v) ? find_best_number : find_best_entry)(state, rows, &in, v);
   case PERCENTILE: return percentiles_gather(state, rows, &in, v);
   default:
-    return (v->form == FORM_INTEGERS || v->form == FORM_REALS ? add_numbers
-                                                              : add_entries)(state, rows, &in, v);
+    return v->form == FORM_INTEGERS || v->form == FORM_REALS
+               ? add_numbers(state, rows, &in, v)
+               : aggregate_entries(state, rows, &in, v, add_entry);
   }
 }
 

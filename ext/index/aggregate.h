@@ -47,9 +47,10 @@ bool aggregate_make_room(planner *p, aggregate_state *state, size_t count);
 bool aggregate_feed(aggregate_state *state, batch *rows, grouped_rows in);
 value aggregate_result(planner *p, const aggregate_state *state, size_t group);
 void aggregate_free(aggregate_state *state);
-/* The combinations of a row's group and its value. Only the codes of the first part mean anything.
- */
-bool pair_with_groups(batch *rows, const grouped_rows *in, const vector *v, combinations *pairs);
+/* Calls `take` once for each value that a group has among the rows, with how many have it. */
+typedef bool (*entry_taker)(planner *p, aggregate_state *state, uint32_t group, value v, int times);
+bool aggregate_entries(aggregate_state *state, batch *rows, const grouped_rows *in, const vector *v,
+                       entry_taker take);
 
 /* count_distinct.c and percentiles.c. No row of `in` is NULL in `v`. */
 bool count_distinct(aggregate_state *state, batch *rows, const grouped_rows *in, const vector *v);

@@ -44,7 +44,8 @@ static bool count_integers(aggregate_state *state, batch *rows, const grouped_ro
   return last;
 }
 
-static bool count_value(planner *p, aggregate_state *state, uint32_t group, value v) {
+static bool count_value(planner *p, aggregate_state *state, uint32_t group, value v, int times) {
+  (void)times;
   v = unite_numbers(v);
   if (v.type == VALUE_INTEGER) return count_integer(p, state, group, v.integer, &(word){0});
   uint32_t known = state->seen.count;
@@ -57,21 +58,9 @@ static bool count_value(planner *p, aggregate_state *state, uint32_t group, valu
   return true;
 }
 
-static bool count_entries(aggregate_state *state, batch *rows, const grouped_rows *in,
-                          const vector *v) {
-  combinations pairs;
-  if (!pair_with_groups(rows, in, v, &pairs)) return false;
-  for (int i = 0, codes[2]; i < pairs.count; i++) {
-    if (!pairs.sizes[i]) continue;
-    combination_codes(&pairs, i, codes);
-    if (!count_value(rows->planner, state, in->groups[codes[0]], pairs.parts[1]->entries[codes[1]]))
-      return false;
-  }
-  return true;
-}
-
 bool count_distinct(aggregate_state *state, batch *rows, const grouped_rows *in, const vector *v) {
-  return (v->form == FORM_INTEGERS ? count_integers : count_entries)(state, rows, in, v) &&
+  return (v->form == FORM_INTEGERS ? count_integers(state, rows, in, v)
+                                   : aggregate_entries(state, rows, in, v, count_value)) &&
          (3 * (state->seen.bytes.size + state->words.bytes.size + state->bits.size) <
               MOST_STATE_BYTES ||
           decline(rows->planner));

@@ -35,14 +35,18 @@ def run(report, data):
         try:
             if case.get("refused"):
                 continue
-            own = median_ms(lambda sql=sql, params=params: plain.execute(sql, params).fetchall(), 0.02, fewest=9)
+            own = median_ms(
+                lambda sql=sql, params=params: plain.execute(sql, params).fetchall(), 0.02, fewest=9
+            )
         except sqlite3.Error:
             continue
         given = (sql, json.dumps(params))
         pairs.append(
             (
                 own,
-                median_ms(lambda given=given: db.execute("SELECT safe_sql(?, ?)", given).fetchall(), 0.02, fewest=9),
+                median_ms(
+                    lambda given=given: db.execute("SELECT safe_sql(?, ?)", given).fetchall(), 0.02, fewest=9
+                ),
             )
         )
     report.table(f"The guard's cost over {len(pairs)} conformance statements, in µs", "Measure", "Median")

@@ -9,10 +9,11 @@ import sqlite3
 import subprocess
 import sys
 import time
+from functools import partial
 from statistics import geometric_mean, median
 
 import duckdb
-from harness import median_ms
+from harness import median_ms, side_by_side_ms
 from support import ROOT, connect, one, questions, safe_sql
 
 PARAMS = {"project": "default"}
@@ -64,6 +65,20 @@ OTHERS = [
         "SELECT s.span_kind, avg(a.score) FROM spans s JOIN span_annotations a ON a.span_rowid = s.id"
         " WHERE a.name = 'quality' GROUP BY 1 ORDER BY 1",
     ),
+    (
+        "longest traces, by trace_id",
+        "SELECT t.trace_id, count(*) AS n FROM spans s JOIN traces t ON t.id = s.trace_rowid"
+        " GROUP BY 1 ORDER BY n DESC, 1 LIMIT 10",
+    ),
+    (
+        "tokens by project, by LEFT JOIN",
+        "SELECT p.name, sum(llm_token_count_prompt) FROM projects p LEFT JOIN traces t"
+        " ON t.project_rowid = p.id LEFT JOIN spans s ON s.trace_rowid = t.id GROUP BY 1 ORDER BY 1",
+    ),
+    (
+        "most repeated step of a trace",
+        "SELECT trace_rowid, name, count(*) AS n FROM spans GROUP BY 1, 2 ORDER BY n DESC, 1, 2 LIMIT 10",
+    ),
 ]
 
 DIALECT = {
@@ -83,7 +98,7 @@ DIALECT = {
 # DuckDB gets each attribute that a question reads as a typed column of its own, and latency worked out.
 EXPORTS = {
     "projects": {"id": "INTEGER", "name": "VARCHAR"},
-    "traces": {"id": "INTEGER", "project_rowid": "INTEGER"},
+    "traces": {"id": "INTEGER", "project_rowid": "INTEGER", "trace_id": "VARCHAR"},
     "trace_annotations": {"trace_rowid": "INTEGER", "name": "VARCHAR", "score": "DOUBLE"},
     "span_annotations": {
         **{"span_rowid": "INTEGER", "name": "VARCHAR", "label": "VARCHAR", "score": "DOUBLE"},
@@ -243,7 +258,6 @@ def costs(report, data, asked):
             "SELECT id FROM span_filter('parent_span is None') ORDER BY start_time DESC LIMIT 10"
         ),
     }
-    before = {label: median_ms(lambda sql=sql: ask(db, sql)) for label, sql in look_ups.items()}
     size, scan_ms, plain_insert = one(db, used), median_ms(lambda: one(db, scan)), insert_micros(path)
     build_ms, _ = timed_once(lambda: one(db, "SELECT spans_index()"))
     report.table(f"What the index costs at {data.size(1_000_000):,} spans", "Measure", "Figure")
@@ -255,11 +269,13 @@ def costs(report, data, asked):
         "peak memory of a process that asks all the above, in MB",
         peak_megabytes(path, [q for q, _ in asked.values()]),
     )
+    bare = connect(data.database(1_000_000))
     for label, sql in look_ups.items():
-        figures = (median_ms(lambda sql=sql: ask(db, sql)), before[label])
+        figures = side_by_side_ms(partial(ask, db, sql), partial(ask, bare, sql))
         report.row(
             f"{label}, with and without it, in µs", " and ".join(report.figure(ms * 1000) for ms in figures)
         )
+    bare.close()
     for table in ("spans", "traces", "span_annotations", "trace_annotations"):
         db.execute(f"UPDATE {table} SET id = id WHERE id % 100 = 37")
     gains = {
@@ -270,6 +286,8 @@ def costs(report, data, asked):
         "with 1% of rows changed, times as fast as no index: geometric mean", geometric_mean(gains.values())
     )
     report.row(f"the same, at the least ({least})", gains[least])
+    firsts = [plain / first_call_ms(path, sql) for sql, plain in asked.values()]
+    report.row("the same for a first call on a new connection: geometric mean", geometric_mean(firsts))
     db.close()
     path.unlink()
 

@@ -1,12 +1,13 @@
 """Building, refreshing, damaging and dropping the column index."""
 
+import gzip
 import json
 import random
 import sqlite3
 
 import pytest
 import random_data
-from support import ROOT, column, connect, create_tables, one, questions, safe_rows, safe_sql
+from support import DATA, ROOT, column, connect, create_tables, one, questions, safe_rows, safe_sql
 
 KINDS = "SELECT span_kind, count(*), sum(latency_ms > 100) FROM spans GROUP BY 1"
 
@@ -254,3 +255,14 @@ def test_a_long_chain_of_common_tables(indexed):
     sql = f"WITH t0 AS (SELECT id AS n, name FROM spans), {', '.join(links)}"
     rows = safe_rows(indexed, f"{sql} SELECT n FROM t120 WHERE name <> '' ORDER BY -n LIMIT 1")
     assert rows == [[one(indexed, "SELECT max(id) FROM spans") + 120]]
+
+
+def test_a_file_written_by_the_first_release(tmp_path):
+    """That release imported the first five lines of the demo's traces. Then one span was renamed."""
+    (tmp_path / "old.db").write_bytes(gzip.decompress((DATA / "format-1.db.gz").read_bytes()))
+    db = connect(tmp_path / "old.db")
+    asked = [KINDS, "SELECT name, attributes ->> '$.llm.model_name', max(end_time) FROM spans GROUP BY 1, 2"]
+    assert state(db) == "stale" and all(uses_index(db, sql) for sql in asked)
+    answers = [safe_rows(db, sql) for sql in asked]
+    for call, expected in [("spans_index", "fresh"), ("spans_index_drop", "absent")]:
+        assert state(db, call) == expected and [safe_rows(db, sql) for sql in asked] == answers
