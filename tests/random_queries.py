@@ -201,6 +201,10 @@ def random_query(rng):
             f"SELECT s.id, s.span_id, {number(rng)} v {rows} ORDER BY v{direction}, 1 LIMIT 6",
             f"SELECT DISTINCT {', '.join(keys)} {rows} ORDER BY {positions}",
             f"SELECT s.id, {keys[0]} {rows} ORDER BY 1, 2",
+            f"SELECT k name, count(*) id FROM (SELECT {keys[0]} k, 2 two {rows}) GROUP BY two, k"
+            " HAVING id > 1 ORDER BY -id, two, name",
+            f"SELECT i, k || '' start_time FROM (SELECT s.id i, {keys[0]} k, 1 one {rows})"
+            " ORDER BY one, lower(start_time), 1, 2",
         ]
     )
     tools = "tools AS (SELECT * FROM spans WHERE span_kind = 'TOOL')"

@@ -28,7 +28,7 @@ void *arena_alloc(arena *a, size_t size);
 static inline char *arena_copy(arena *a, text source) {
   char *copy = arena_take(a, source.size + 1);
   if (!copy) return NULL;
-  if (source.size) memcpy(copy, source.at, source.size);
+  if (source.at) memcpy(copy, source.at, source.size);
   copy[source.size] = '\0';
   return copy;
 }

@@ -194,7 +194,7 @@ static const char *list_modules(connection *c, arena *a) {
   while (!failed(a->error) && connection_step_trusted(c, rows, a->error)) {
     text name = text_of_column(rows, 0);
     names.failed |= !name.at;
-    buffer_text(&names, name);
+    if (name.at) buffer_text(&names, name);
     buffer_char(&names, ' ');
   }
   sqlite3_finalize(rows);

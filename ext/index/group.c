@@ -81,8 +81,8 @@ static bool assign_groups(grouper *g, batch *rows, grouped_rows *all) {
                                 rows->rows, &all->local))
     return false;
   uint32_t *groups = ARENA_ARRAY(rows->arena, uint32_t, all->local.count);
+  value values[VALUES_WIDTH] = {0};
   for (int i = 0; groups && i < all->local.count && !failed(rows->arena->error); i++) {
-    value values[VALUES_WIDTH];
     int codes[VALUES_WIDTH];
     if (!g->keys.count || !all->local.sizes[i]) continue;
     combination_codes(&all->local, i, codes);
@@ -147,7 +147,7 @@ static bool write_results(grouper *g, const leading_groups *wanted, value_rows *
     if (state->aggregate->kind == PERCENTILE &&
         !percentiles_settle(g->planner, state, g->group_count))
       return false;
-  bool by_key = !g->by_keys.count;
+  bool by_key = g->keys.count && !g->by_keys.count;
   uint32_t *groups = list_groups(g, by_key);
   if (!groups) return false;
   size_t count =
@@ -169,7 +169,7 @@ static bool scan_part(grouper *g, const grouping *part) {
     const aggregate *a = g->states[i].aggregate = &part->aggregates[i];
     g->base.leaves |= (a->argument ? a->argument->leaves : 0) | (a->filter ? a->filter->leaves : 0);
   }
-  if (!g->keys.count) find_group(g, &NULL_VALUE);
+  if (!g->keys.count) g->group_count = 1;
   return make_room(g) && block_scan(part->block, &g->base);
 }
 

@@ -157,6 +157,8 @@ relation *relation_of(const block *b, const expr *column);
 bool is_row_id(const expr *e);
 /* The relation's table for another FROM; given a `key`, joined where its row id equals that. */
 source *table_by_row_id(arena *a, const relation *r, expr *key);
+/* Whether it gives the same each time that it is worked out. */
+bool is_repeatable(expr *e);
 bool is_integer_column(expr *e);
 /* Whether the results, or the order, aggregate rows or use a window. */
 bool core_aggregates(const select_core *core, const query *q);

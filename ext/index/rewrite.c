@@ -30,6 +30,26 @@ static void walk_outputs(walker *w, select_core *core, const query *q) {
   walk_expr(w, core->having);
 }
 
+typedef struct {
+  walker base;
+  const select_core *core;
+} alias_finder;
+
+static bool mark_alias(walker *w, expr *e) {
+  const select_core *core = ((alias_finder *)w)->core;
+  for (int i = 0; e->kind == EXPR_ALIAS && i < core->column_count; i++)
+    e->is_shadowed |= e->target == core->columns[i].value;
+  return true;
+}
+
+/* A table comes out from behind a subquery with all its columns, and SQLite prefers one of those to
+ * an alias of the same name, except as a whole term of ORDER BY. */
+static void protect_aliases(select_core *core, const query *q) {
+  alias_finder finder = {{.after = mark_alias}, core};
+  walk_outputs(&finder.base, core, q);
+  for (int i = 0; q && i < q->order.count; i++) q->order.at[i].key->is_shadowed = false;
+}
+
 expr *term_of(const select_core *core, expr *term) {
   int64_t position = term->kind == EXPR_COLLATE ? 0 : ordinal_of(term);
   return position > 0 && position <= core->column_count ? core->columns[position - 1].value : term;
@@ -213,6 +233,7 @@ bool rewrite_grouped(block *b, select_core *core, query *q) {
       expr_list_add(p->tree, &group, values_column(p->tree, i, AFFINITY_BLOB));
   }
   if (!apply_substitutions(&f)) return false;
+  if (from.count > 1) protect_aliases(core, q);
   core->from = from, core->group = group, core->where = core->having, core->having = NULL;
   return true;
 }
@@ -262,6 +283,7 @@ bool rewrite_selection(block *b, select_core *core, query *q) {
   if (!source_list_add(p->tree, &joined.from, values_source(p, p->tree, ids)) ||
       !(f.reads_only_ids ? apply_substitutions(&f) : add_joined(b, b->root, f.read, &joined)))
     return false;
+  if (joined.from.count > 1) protect_aliases(core, q);
   core->from = joined.from, core->where = NULL;
   return true;
 }

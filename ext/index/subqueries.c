@@ -233,15 +233,10 @@ static node *compile_has_parent(planner *p, relation *r, const expr *e) {
   return operation_node(p, test, inputs);
 }
 
-static bool is_repeatable(walker *w, expr *e) {
-  (void)w;
-  return !is_call(e, "random") && !is_call(e, "randomblob");
-}
-
 node *compile_subquery(block *b, relation *r, expr *e) {
   planner *p = b->planner;
   expr alone = {.kind = EXPR_SUBQUERY, .query = e->query};
-  if (!walk_expr(&(walker){.after = is_repeatable}, e) || p->depth > 4) return decline(p);
+  if (!is_repeatable(e) || p->depth > 4) return decline(p);
   p->depth++;
   node *n = NULL;
   select_core *core = e->kind == EXPR_IN ? NULL : only_core(e->query);

@@ -64,6 +64,11 @@ static void print_literal(printer *p, const expr *e) {
   }
 }
 
+/* Given the alias of a subquery's column, SQLite would show the authorizer a table of that name. */
+static bool prints_target(const printer *p, const expr *alias) {
+  return p->stands_alone || alias->is_shadowed || alias->target->kind == EXPR_COLUMN;
+}
+
 static precedence binding_of(const printer *p, const expr *e) {
   switch (e->kind) {
   case EXPR_UNARY:
@@ -72,7 +77,7 @@ static precedence binding_of(const printer *p, const expr *e) {
   case EXPR_IN:
   case EXPR_LIKE: return BINDS_EQUALITY;
   case EXPR_COLLATE: return BINDS_COLLATE;
-  case EXPR_ALIAS: return p->stands_alone ? binding_of(p, e->target) : BINDS_TIGHTEST;
+  case EXPR_ALIAS: return prints_target(p, e) ? binding_of(p, e->target) : BINDS_TIGHTEST;
   default: return BINDS_TIGHTEST;
   }
 }
@@ -98,9 +103,29 @@ static void print_clause(printer *p, const char *before, const expr *e) {
   print_expr(p, e);
 }
 
+/* Whether a name in a term of ORDER BY or GROUP BY would print as an integer, and so as a position.
+ */
+static bool names_an_integer(const printer *p, const expr *e, bool is_named) {
+  if (e->kind == EXPR_COLLATE || e->op == OP_PLUS || e->op == OP_NEGATE)
+    return names_an_integer(p, argument(e, 0), is_named);
+  const expr *meant =
+      e->kind == EXPR_ALIAS && prints_target(p, e) ? e->target : dissolved_definition(e);
+  return meant ? names_an_integer(p, meant, true)
+               : is_named && e->kind == EXPR_LITERAL && e->constant.type == VALUE_INTEGER;
+}
+
+/* One constant orders and groups as any other does. */
+static void print_term(printer *p, const char *before, const expr *e) {
+  put(p, before);
+  if (names_an_integer(p, e, false))
+    put(p, "NULL");
+  else
+    print_expr(p, e);
+}
+
 static void print_order(printer *p, order_list order) {
   for (int i = 0; i < order.count; i++) {
-    print_clause(p, i ? ", " : " ORDER BY ", order.at[i].key);
+    print_term(p, i ? ", " : " ORDER BY ", order.at[i].key);
     if (order.at[i].descending) put(p, " DESC");
     if (order.at[i].nulls) put(p, " NULLS "), put(p, order.at[i].nulls);
   }
@@ -197,10 +222,8 @@ static void print_column(printer *p, const expr *e) {
   put_name(p, qualifier ? "." : "", e->source ? column_of(e)->sql_name : e->name);
 }
 
-/* SQLite would show the authorizer an alias of a subquery's column as a column of some table. */
 static void print_alias(printer *p, const expr *e) {
-  const source *from = e->target->kind == EXPR_COLUMN ? e->target->source : NULL;
-  if (p->stands_alone || (from && !from->table && !from->is_dissolved))
+  if (prints_target(p, e))
     print_expr(p, e->target);
   else if (is_plain_name(e->name))
     put(p, e->name);
@@ -322,7 +345,8 @@ static void print_core(printer *p, const select_core *core) {
   if (core->from.count) put(p, " FROM ");
   print_sources(p, core->from);
   print_clause(p, " WHERE ", core->where);
-  print_list(p, " GROUP BY ", core->group, 0);
+  for (int i = 0; i < core->group.count; i++)
+    print_term(p, i ? ", " : " GROUP BY ", core->group.at[i]);
   print_clause(p, " HAVING ", core->having);
   for (int i = 0; i < core->window_count; i++) {
     put_name(p, i ? ", " : " WINDOW ", core->windows[i]->name);

@@ -158,6 +158,7 @@ struct expr {
   const known_function *function;
   time_class time;
   bool is_rewritten, may_be_large;
+  bool is_shadowed; /* an alias whose name a table that the index has brought in may have too */
   footprint size;
 };
 
@@ -186,7 +187,8 @@ typedef struct {
   bool is_recursive;
   int uses;
   unsigned planned_at; /* a bit for each eagerness with which the index has looked at it */
-  int rank;            /* higher than that of any other that it uses */
+  enum { DICE_UNKNOWN, DICE_NONE, DICE_THROWN } dice; /* whether it rests on random() */
+  int rank; /* higher than that of any other that it uses */
 } common_table;
 
 /* One column that a source offers. */

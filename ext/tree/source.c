@@ -75,8 +75,8 @@ static void write_span_query(buffer *sql, const trace_source *s, source_query qu
   static const char *const ENDINGS[QUERY_COUNT] = {
       [QUERY_ONE_SPAN] = " FROM main.spans AS spans WHERE id = ?1",
       [QUERY_ONE_TRACE] = "), ?1 FROM main.spans AS spans WHERE trace_rowid = ?1",
-      [QUERY_NAMED_TRACE] = "), trace_rowid FROM main.spans AS spans WHERE trace_rowid = (SELECT "
-                            "t.id FROM main.traces t WHERE t.trace_id = ?1)",
+      [QUERY_NAMED_TRACE] = ("), trace_rowid FROM main.spans AS spans WHERE trace_rowid = (SELECT "
+                             "t.id FROM main.traces t WHERE t.trace_id = ?1)"),
       [QUERY_EVERY_TRACE] = ", trace_rowid FROM main.spans AS spans ORDER BY trace_rowid, id"};
   buffer_string(sql, ENDINGS[query][0] == ')' ? "SELECT " INNER_PREFIX "trace(?2, " : "SELECT ");
   for (walked_column column = 0; column < WALKED_COLUMN_COUNT; column++)
@@ -132,8 +132,13 @@ bool source_find_root(trace_source *s, sqlite3_value *root, place *found, error 
   if (value_is_number(key)) return source_find(s, QUERY_SPAN_ROW, key, found, e);
   if (key.type == VALUE_BLOB)
     return error_set(e, SQLITE_ERROR, "a span or trace is given by its id or row id, not a blob");
-  return source_find(s, QUERY_SPAN_ID, key, found, e) ||
-         (!failed(e) && source_find(s, QUERY_TRACE_ID, key, found, e));
+  if (!source_find(s, QUERY_SPAN_ID, key, found, e))
+    return !failed(e) && source_find(s, QUERY_TRACE_ID, key, found, e);
+  place trace;
+  if (key.bytes.size == TRACE_ID_SIZE && source_find(s, QUERY_TRACE_ID, key, &trace, e) &&
+      trace.trace != found->trace)
+    *found = trace;
+  return !failed(e);
 }
 
 const span_node *place_in(const forest *f, place at) {

@@ -37,6 +37,8 @@ unsigned source_allowed_needs(connection *c);
 /* As can_read(), but a lack of memory is recorded. */
 bool source_can_read(connection *c, const char *table, const char *column, error *e);
 
+enum { TRACE_ID_SIZE = 32 };
+
 /* A span, or a whole trace, by row ids. */
 typedef struct {
   int64_t trace, span;
@@ -49,7 +51,8 @@ const span_node *place_in(const forest *f, place at);
 /* These give false when there is no such place, and on an error. One that is found keeps the
  * database's read transaction open until source_rest(), so that its trace is read as it stood. */
 bool source_find(trace_source *s, source_query by, value key, place *found, error *e);
-/* A number is a span's row id; text is a span id, or else a trace id. */
+/* A number is a span's row id; text is a span id, or else a trace id. But text of TRACE_ID_SIZE
+ * that names a trace means a span only within that trace. */
 bool source_find_root(trace_source *s, sqlite3_value *root, place *found, error *e);
 
 /* The forest's text is put in `a`, and its nodes last until the next read. */

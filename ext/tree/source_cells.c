@@ -20,7 +20,7 @@ static inline text text_of_cell(cells *from, sqlite3_value *cell) {
 
 static inline sqlite3_value *take(cells *from) {
   int column = from->column++;
-  return from->row ? sqlite3_column_value(from->row, column) : from->arguments[column];
+  return from->arguments ? from->arguments[column] : sqlite3_column_value(from->row, column);
 }
 
 static inline text take_text(cells *from) {

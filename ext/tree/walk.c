@@ -64,7 +64,7 @@ void walk_start(walk *w, walk_kind kind, place from, int64_t max_depth, error *e
 /* It spares a search among all the span ids, and a statement. After the first walk the cache may
  * have the trace, and must be asked by row id. */
 bool walk_try_trace_id(walk *w, text id, int64_t max_depth, error *e) {
-  enum { TRACE_ID_SIZE = 32 };
+
   if (id.size != TRACE_ID_SIZE || w->cache.traces.count) return false;
   w->kind = WALK_SUBTREE, w->max_depth = max_depth;
   forget_trace(w, e);

@@ -104,6 +104,34 @@ def test_percentiles_of_many_values_are_exact_however_a_sample_falls(large, valu
     assert uses_index(large, sql) and safe_rows(large, sql) == [list(large.execute(sql).fetchone())]
 
 
+ERRORS = "FROM spans s JOIN traces t ON t.id = s.trace_rowid WHERE status_code = 'ERROR'"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"WITH b AS (SELECT trace_id, s.start_time ts {ERRORS}) SELECT trace_id, min(ts) AS start_time,"
+        " max(ts) AS end_time FROM b GROUP BY 1 HAVING end_time > start_time ORDER BY end_time, 1",
+        f"WITH b AS (SELECT trace_id {ERRORS}) SELECT trace_id, count(*) id FROM b GROUP BY 1"
+        " ORDER BY -id, 1",
+        f"WITH b AS (SELECT s.id i, span_kind k {ERRORS}) SELECT i, k || '' AS name FROM b"
+        " ORDER BY length(name), i LIMIT 40",
+        f"WITH b AS (SELECT s.id i, span_kind k {ERRORS}) SELECT i, k, 2 AS name FROM b"
+        " ORDER BY +name, (SELECT length(name)), -i LIMIT 40",
+        f"WITH b AS (SELECT 1 AS one, name, s.id {ERRORS}) SELECT id, name FROM b ORDER BY one, name, id",
+        f"WITH b AS (SELECT 2 AS two, s.id {ERRORS}) SELECT id, -id, two AS k FROM b ORDER BY k, id",
+        f"WITH b AS MATERIALIZED (SELECT s.id, random() r {ERRORS})"
+        " SELECT id, r FROM b WHERE id % 2 EXCEPT SELECT id, r FROM b WHERE id % 2",
+        f"WITH b AS MATERIALIZED (SELECT s.id {ERRORS} ORDER BY random() LIMIT 50)"
+        " SELECT count(*), (SELECT count(*) FROM traces WHERE project_rowid > 0) FROM (SELECT id FROM b UNION"
+        " SELECT id FROM spans WHERE +id IN (SELECT id FROM b) AND span_kind > '')",
+    ],
+)
+def test_a_subquery_keeps_its_meaning_when_it_gives_way_to_its_tables(large, sql):
+    assert uses_index(large, sql)
+    assert safe_rows(large, sql, row_limit=5000) == [list(row) for row in large.execute(sql)]
+
+
 def test_a_filter_of_a_null_id_is_null_even_if_it_selects_nothing(indexed):
     sql = "SELECT count(*) FROM traces WHERE NOT session_filter('num_traces < 0', project_session_rowid)"
     assert uses_index(indexed, sql) and safe_rows(indexed, sql) == [[one(indexed, sql)]]

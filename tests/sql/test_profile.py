@@ -48,6 +48,7 @@ def refuses(db, sql):
         "WITH c AS (SELECT * FROM people) SELECT c.name k FROM c JOIN people p ON p.id = c.id GROUP BY k",
         "SELECT c.name k FROM (SELECT name FROM people) c, people WHERE k = 'Ann'",
         "SELECT n k FROM (SELECT name n FROM people), people ORDER BY lower(k)",
+        "SELECT b.name k FROM people a LEFT JOIN (people b JOIN user_ids) ON a.id = b.id WHERE k = 'Ann'",
         "SELECT n k FROM (SELECT name n FROM people), people p WHERE EXISTS (SELECT 1 WHERE p.name = k)",
         "SELECT n k FROM (SELECT name n FROM people), people UNION SELECT 'Ann' ORDER BY k",
     ],

@@ -253,6 +253,7 @@ def test_rewrites_reach_an_index(shared_db, where, index):
         "SELECT json_group_array(json_object('a', json('[1]'))), json_patch('{}', '{\"a\":' || 1 || '}')",
         "SELECT json_array(attributes ->> '$.user.id', json_extract(attributes, '$.user'))"
         " FROM spans LIMIT 40",
+        "SELECT id, id AS k FROM projects UNION SELECT 9, -id FROM projects ORDER BY k",
     ],
 )
 def test_the_rebuilt_statement_means_the_same(shared_db, sql):

@@ -147,7 +147,9 @@ def test_an_id_that_a_span_shares_with_its_trace_means_the_span():
     assert column(db, "SELECT name FROM spans_tree(?)", shared) == [shared, "child"]
     assert column(db, "SELECT name FROM spans_tree(?, NULL, 'ancestors')", shared) == [shared]
     db.execute("UPDATE spans SET span_id = 'root' WHERE span_id = ?", (shared,))
-    assert len(column(db, "SELECT name FROM spans_tree(?)", shared)) == 3
+    add(db, [span(shared, trace=2, error="")])
+    twice = "SELECT count(*), cumulative_errors(?1) FROM (VALUES (?1), (?1)), spans_tree(column1)"
+    assert db.execute(twice, (shared,)).fetchall() == [(6, 0)]
 
 
 def test_an_index_that_gives_a_trace_in_another_order():
