@@ -188,6 +188,9 @@ def random_query(rng):
     keys = rng.sample([*TEXTS, *BUCKETS, "s.cumulative_error_count", *extra_keys * 5], rng.randrange(1, 3))
     positions = ", ".join(str(i + 1) for i in range(len(keys)))
     direction = rng.choice(["", " DESC", " NULLS LAST", " DESC NULLS FIRST"])
+    extra = rng.choice(["2", "TRUE", "s.name", "s.status_code"])
+    inner = rng.choice(["count(*)", "max(y.id)", "s.name || count(*)"])
+    correlation = rng.choice(["y.name = s.name", "y.span_kind = 'LLM'", "y.id < length(s.name)"])
     sql = rng.choice(
         [
             f"SELECT {aggregate(rng)}, {aggregate(rng)} {rows}",
@@ -201,10 +204,12 @@ def random_query(rng):
             f"SELECT s.id, s.span_id, {number(rng)} v {rows} ORDER BY v{direction}, 1 LIMIT 6",
             f"SELECT DISTINCT {', '.join(keys)} {rows} ORDER BY {positions}",
             f"SELECT s.id, {keys[0]} {rows} ORDER BY 1, 2",
-            f"SELECT k name, count(*) id FROM (SELECT {keys[0]} k, 2 two {rows}) GROUP BY two, k"
-            " HAVING id > 1 ORDER BY -id, two, name",
-            f"SELECT i, k || '' start_time FROM (SELECT s.id i, {keys[0]} k, 1 one {rows})"
-            " ORDER BY one, lower(start_time), 1, 2",
+            f"SELECT k name, count(*) id FROM (SELECT {keys[0]} k, {extra} e {rows}) GROUP BY e, k"
+            " HAVING id > 1 ORDER BY -id, e, name",
+            f"SELECT i, k || '' start_time FROM (SELECT s.id i, {keys[0]} k, {extra} e {rows})"
+            " ORDER BY e, lower(start_time), 1, 2",
+            f"SELECT s.name, count(*), (SELECT {inner} FROM spans y WHERE {correlation}) {rows}"
+            " GROUP BY 1 ORDER BY 1",
         ]
     )
     tools = "tools AS (SELECT * FROM spans WHERE span_kind = 'TOOL')"

@@ -4,6 +4,10 @@
 
 #include "base/connection.h"
 
+/* HIDDEN alone would give a column numeric affinity, and IN would turn an id of digits into a
+ * number. */
+#define ARGUMENT_TYPE " BLOB HIDDEN"
+
 typedef struct {
   sqlite3_vtab base;
   connection *connection;

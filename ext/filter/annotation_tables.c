@@ -45,10 +45,10 @@ static bool fill_documents(listed_cursor *cursor, sqlite3_value *span) {
   return !failed(cursor->memory.error) && listed_add_query(cursor, sql, span);
 }
 
-const listing DOCUMENTS_LISTING = {
-    "span_documents",
-    "CREATE TABLE x(position INTEGER, id, score, content, metadata, annotations TEXT, span HIDDEN)",
-    6, "span: a row id, or a span id", fill_documents};
+const listing DOCUMENTS_LISTING = {"span_documents",
+                                   "CREATE TABLE x(position INTEGER, id, score, content, metadata, "
+                                   "annotations TEXT, span" ARGUMENT_TYPE ")",
+                                   6, "span: a row id, or a span id", fill_documents};
 
 #define VIA_TRACE(key) " JOIN traces o ON o.id = " key " JOIN projects j ON j.id = o.project_rowid"
 #define VIA_SPAN " JOIN spans s ON s.id = a.span_rowid" VIA_TRACE("s.trace_rowid")

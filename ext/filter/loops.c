@@ -129,11 +129,11 @@ static operand *check_element(compiler *c, const term *call, const term *loop) {
 }
 
 /* ?1 is the element, and ?2 the conditions. An aggregate that read only an outer loop would belong
- * to that loop's query, which the FILTER prevents. */
+ * to that loop's query, which the FILTER prevents. SQLite 3.40 would fold IS NOT NULL away. */
 static const char *reduction_sql(compiler *c, const char *name, const char *rows,
                                  bool has_conditions) {
   const char *conditions = has_conditions ? " AND ?2" : "",
-             *own = c->loop->outer ? " FILTER (WHERE self.id IS NOT NULL)" : "";
+             *own = c->loop->outer ? " FILTER (WHERE self.id = self.id)" : "";
   if (is_one_of(name, "any"))
     return arena_format(c->arena, "EXISTS (SELECT 1 FROM %s%s AND ?1)", rows, conditions);
   if (is_one_of(name, "all"))

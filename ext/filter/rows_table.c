@@ -44,7 +44,7 @@ static int connect(sqlite3 *db, void *aux, int count, const char *const *argumen
                            : "";
     buffer_format(&declaration, "%s %s, ", f->name, type);
   }
-  buffer_string(&declaration, "expr HIDDEN, in_project HIDDEN)");
+  buffer_string(&declaration, "expr" ARGUMENT_TYPE ", in_project" ARGUMENT_TYPE ")");
   int rc = table_connect(db, aux, buffer_terminate(&declaration), sizeof(rows_table), table);
   buffer_free(&declaration);
   if (rc != SQLITE_OK) return rc;

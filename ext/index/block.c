@@ -3,8 +3,6 @@
 #include "catalog/policy.h"
 #include "index/plan.h"
 
-enum { MOST_COPIES = 32 };
-
 bool recover(planner *p) {
   if (error_ends_statement(&p->error)) return false;
   error_clear(&p->error);
@@ -153,40 +151,6 @@ static void take_joins(block *b, expr_list *conditions, join_round round, relati
       conditions->at[kept++] = condition;
   }
   conditions->count = kept;
-}
-
-static bool throws_no_dice(walker *w, expr *e) {
-  (void)w;
-  return !is_call(e, "random") && !is_call(e, "randomblob");
-}
-
-static bool reads_no_dice(walker *w, source *from) {
-  common_table *cte = from->cte;
-  if (cte && cte->dice == DICE_UNKNOWN) {
-    cte->dice = DICE_NONE; /* for its own recursive uses */
-    if (!walk_query(w, cte->query)) cte->dice = DICE_THROWN;
-  }
-  return !cte || cte->dice == DICE_NONE;
-}
-
-bool is_repeatable(expr *e) {
-  return walk_expr(&(walker){.after = throws_no_dice, .on_source = reads_no_dice}, e);
-}
-
-/* A subquery that only picks rows and computes columns can give way to its own tables. */
-static select_core *dissolvable_core(planner *p, source *from) {
-  const query *q = from->equivalent ? from->equivalent : query_of_source(from);
-  if (!q || q->core_count > 1 || q->cte_count || q->order.count || q->limit ||
-      (from->cte && from->cte->is_recursive))
-    return NULL;
-  select_core *core = q->cores[0];
-  if (!core->from.count || core->distinct || core_aggregates(core, q) || core_has_window(core, q))
-    return NULL;
-  for (int i = 0; i < core->column_count; i++)
-    if (!is_repeatable(core->columns[i].value)) return NULL;
-  if (from->equivalent || !from->cte || from->cte->uses == 1) return core;
-  from->equivalent = ++p->copies <= MOST_COPIES ? copy_for_use(p, from) : NULL;
-  return from->equivalent ? from->equivalent->cores[0] : NULL;
 }
 
 static bool add_relation(block *b, source *from) {

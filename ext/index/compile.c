@@ -9,7 +9,7 @@ affinity affinity_of_expr(expr *e) {
   if (e->kind == EXPR_SUBQUERY)
     return affinity_of_expr(e->query->cores[e->query->core_count - 1]->columns[0].value);
   if (e->kind != EXPR_COLUMN) return AFFINITY_NONE;
-  if (!e->source) return affinity_of_type(e->name); /* values_column() names them so */
+
   return definition_of(e) ? affinity_of_expr(definition_of(e))
                           : affinity_of_type(column_of(e)->type);
 }

@@ -46,18 +46,18 @@ static evaluator *start_evaluator(planner *p, const node *n) {
   query *q = query_new(a);
   if (!ev || !applied || !q) return NULL;
   ev->row = (value_rows){.cells = ev->cells, .count = -1};
+  source *cells = values_source(p, a, &ev->row);
   applied->arguments = (expr_list){0};
   for (int i = 0; i < n->sql->arguments.count; i++) {
     expr *given = see_through(argument(n->sql, i));
     if (!is_constant(given) || n->inputs[i]->kind != NODE_CONSTANT) {
       if (ev->row.width == VALUES_WIDTH) return decline(p);
       ev->inputs[ev->row.width] = i;
-      given = values_column(a, ev->row.width++, n->inputs[i]->affinity);
+      given = values_column(a, cells, ev->row.width++, n->inputs[i]->affinity);
     }
     if (!expr_list_add(a, &applied->arguments, given)) return NULL;
   }
-  if (!core_add_column(a, q->cores[0], applied) ||
-      !source_list_add(a, &q->cores[0]->from, values_source(p, a, &ev->row)))
+  if (!core_add_column(a, q->cores[0], applied) || !source_list_add(a, &q->cores[0]->from, cells))
     return NULL;
   printer printed = {.arena = a, .stands_alone = true};
   print_query(&printed, q);

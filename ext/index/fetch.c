@@ -9,12 +9,12 @@ static bool prepare(fetcher *f) {
   const relation *r = f->relation;
   query *q = query_new(&p->work);
   select_core *core = q ? q->cores[0] : NULL;
-  if (!core || !core_add_column(&p->work, core, expr_constant(&p->work, integer_value(1))) ||
-      (r->index && !source_list_add(&p->work, &core->from, values_source(p, &p->work, &f->ids))) ||
-      !source_list_add(
-          &p->work, &core->from,
-          table_by_row_id(&p->work, r,
-                          r->index ? values_column(&p->work, 0, AFFINITY_NUMERIC) : NULL)))
+  source *ids = r->index ? values_source(p, &p->work, &f->ids) : NULL;
+  expr *id = values_column(&p->work, ids, 0, AFFINITY_NUMERIC);
+  if (!core || failed(&p->error) ||
+      !core_add_column(&p->work, core, expr_constant(&p->work, integer_value(1))) ||
+      (ids && !source_list_add(&p->work, &core->from, ids)) ||
+      !source_list_add(&p->work, &core->from, table_by_row_id(&p->work, r, id)))
     return false;
   for (int i = 0; i < r->leaf_count; i++)
     if (!core_add_column(&p->work, core, r->leaves[i].source_sql)) return false;

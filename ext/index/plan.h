@@ -157,15 +157,17 @@ relation *relation_of(const block *b, const expr *column);
 bool is_row_id(const expr *e);
 /* The relation's table for another FROM; given a `key`, joined where its row id equals that. */
 source *table_by_row_id(arena *a, const relation *r, expr *key);
-/* Whether it gives the same each time that it is worked out. */
-bool is_repeatable(expr *e);
+
 bool is_integer_column(expr *e);
 /* Whether the results, or the order, aggregate rows or use a window. */
 bool core_aggregates(const select_core *core, const query *q);
 bool core_has_window(const select_core *core, const query *q);
 
-/* copy.c: NULL if the query is not a simple one over tables and common tables. */
-query *copy_for_use(planner *p, const source *user);
+/* dissolve.c */
+/* The core of a subquery that only picks rows and computes columns; else NULL. */
+select_core *dissolvable_core(planner *p, source *from);
+/* Whether it gives the same each time that it is worked out. */
+bool is_repeatable(expr *e);
 
 /* own_ids.c. The text ids of spans, traces and sessions are dear to decode and to compare. */
 /* The relation, if `e` is its text id and no outer join can make that NULL. */
@@ -328,7 +330,7 @@ double rank_of(double number, const order_term *order);
 extern const sqlite3_module VALUES_MODULE;
 source *values_source(planner *p, arena *a, value_rows *rows);
 /* Cell `slot` of that source, which compares as an expression of this affinity does. */
-expr *values_column(arena *a, int slot, affinity kind);
+expr *values_column(arena *a, source *from, int slot, affinity kind);
 
 /* rewrite.c: each replaces a core by one that reads the answer. `q` is NULL in a compound. */
 bool rewrite_grouped(block *b, select_core *core, query *q);

@@ -33,19 +33,22 @@ static void walk_outputs(walker *w, select_core *core, const query *q) {
 typedef struct {
   walker base;
   const select_core *core;
+  const block *block;
 } alias_finder;
 
 static bool mark_alias(walker *w, expr *e) {
-  const select_core *core = ((alias_finder *)w)->core;
-  for (int i = 0; e->kind == EXPR_ALIAS && i < core->column_count; i++)
-    e->is_shadowed |= e->target == core->columns[i].value;
+  const alias_finder *f = (alias_finder *)w;
+  for (int i = 0; e->kind == EXPR_ALIAS && i < f->core->column_count; i++)
+    for (int k = 0; e->target == f->core->columns[i].value && k < f->block->relation_count; k++)
+      e->is_shadowed |= schema_column_named(f->block->relations[k]->source->table, e->name) ||
+                        word_in(e->name, "rowid oid _rowid_");
   return true;
 }
 
 /* A table comes out from behind a subquery with all its columns, and SQLite prefers one of those to
  * an alias of the same name, except as a whole term of ORDER BY. */
-static void protect_aliases(select_core *core, const query *q) {
-  alias_finder finder = {{.after = mark_alias}, core};
+static void protect_aliases(const block *b, select_core *core, const query *q) {
+  alias_finder finder = {{.after = mark_alias}, core, b};
   walk_outputs(&finder.base, core, q);
   for (int i = 0; q && i < q->order.count; i++) q->order.at[i].key->is_shadowed = false;
 }
@@ -200,11 +203,12 @@ static value_rows *run_grouped(output_finder *f, select_core *core, const query 
 }
 
 /* All that can fail is done before the tree is touched. */
-static bool apply_substitutions(output_finder *f) {
+static bool apply_substitutions(output_finder *f, source *answer) {
   planner *p = f->block->planner;
   expr **cells = ARENA_ARRAY(&p->work, expr *, f->found_count);
   for (int i = 0; cells && i < f->found_count; i++)
-    cells[i] = values_column(p->tree, slot_of(f, f->found[i]), affinity_of_expr(f->found[i].node));
+    cells[i] =
+        values_column(p->tree, answer, slot_of(f, f->found[i]), affinity_of_expr(f->found[i].node));
   for (int i = 0; !failed(&p->error) && i < f->found_count; i++)
     expr_become(f->found[i].node, cells[i]);
   return !failed(&p->error);
@@ -220,7 +224,7 @@ bool rewrite_grouped(block *b, select_core *core, query *q) {
   source_list from = {0};
   if (!groups || !source_list_add(p->tree, &from, values_source(p, p->tree, groups))) return false;
   for (int i = 0; i < f.keys.count; i++) {
-    expr *id = f.joined[i] ? values_column(p->tree, i, AFFINITY_NUMERIC) : NULL;
+    expr *id = f.joined[i] ? values_column(p->tree, from.at[0], i, AFFINITY_NUMERIC) : NULL;
     if (id) source_list_add(p->tree, &from, table_by_row_id(p->tree, f.joined[i], id));
   }
   /* Grouping again gives the groups the order that SQLite's own would have. */
@@ -230,10 +234,10 @@ bool rewrite_grouped(block *b, select_core *core, query *q) {
     if (f.joined[i] && relation_named_by(b, key))
       expr_list_add(p->tree, &group, expr_copy(p->tree, key));
     else if (!groups->is_by_key)
-      expr_list_add(p->tree, &group, values_column(p->tree, i, AFFINITY_BLOB));
+      expr_list_add(p->tree, &group, values_column(p->tree, from.at[0], i, AFFINITY_BLOB));
   }
-  if (!apply_substitutions(&f)) return false;
-  if (from.count > 1) protect_aliases(core, q);
+  if (!apply_substitutions(&f, from.at[0])) return false;
+  if (from.count > 1) protect_aliases(b, core, q);
   core->from = from, core->group = group, core->where = core->having, core->having = NULL;
   return true;
 }
@@ -241,6 +245,9 @@ bool rewrite_grouped(block *b, select_core *core, query *q) {
 static bool find_selected(walker *w, expr *e) {
   output_finder *f = (output_finder *)w;
   if (e->query) return find_in_subquery(w, e);
+  /* Whether JSON's mark on a value outlives a subquery is up to SQLite's plan. */
+  if (f->block->dissolved.count && e->function && e->function->flags & FUNCTION_BUILDS_JSON)
+    return decline(f->block->planner);
   if (e->kind != EXPR_COLUMN && !is_aggregate(e)) return true;
   unsigned read = relations_in(f->block, e) & ~FOREIGN_RELATION;
   if (is_aggregate(e)) return !read || decline(f->block->planner);
@@ -256,7 +263,8 @@ static bool find_selected(walker *w, expr *e) {
 static bool add_joined(const block *b, const relation *r, unsigned read, select_core *joined) {
   arena *a = b->planner->tree;
   if (r->is_optional || (r->owner && !is_row_id(r->own_key))) return decline(b->planner);
-  expr *key = r->owner ? expr_copy(a, r->key) : values_column(a, 0, AFFINITY_NUMERIC);
+  expr *key =
+      r->owner ? expr_copy(a, r->key) : values_column(a, joined->from.at[0], 0, AFFINITY_NUMERIC);
   if (!key || !source_list_add(a, &joined->from, table_by_row_id(a, r, key))) return false;
   for (int i = 0; i < b->relation_count; i++)
     if (b->relations[i]->owner == r && b->relations[i]->family & read &&
@@ -281,9 +289,10 @@ bool rewrite_selection(block *b, select_core *core, query *q) {
     return decline(p);
   select_core joined = {0};
   if (!source_list_add(p->tree, &joined.from, values_source(p, p->tree, ids)) ||
-      !(f.reads_only_ids ? apply_substitutions(&f) : add_joined(b, b->root, f.read, &joined)))
+      !(f.reads_only_ids ? apply_substitutions(&f, joined.from.at[0])
+                         : add_joined(b, b->root, f.read, &joined)))
     return false;
-  if (joined.from.count > 1) protect_aliases(core, q);
+  if (joined.from.count > 1) protect_aliases(b, core, q);
   core->from = joined.from, core->where = NULL;
   return true;
 }

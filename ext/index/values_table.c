@@ -4,8 +4,6 @@
 #include "base/table.h"
 #include "index/plan.h"
 
-#define LABEL "index:values"
-
 /* By affinity; the one for none is the blob's column under a unary plus. */
 static const char *const TYPES[] = {"blob", "blob", "text", "numeric"};
 enum { ARGUMENT_COLUMN = 3 * VALUES_WIDTH };
@@ -21,12 +19,18 @@ source *values_source(planner *p, arena *a, value_rows *rows) {
   expr *pointer = expr_parameter(a, ++p->parameter_count, NULL_VALUE);
   if (!from || !expr_list_add(a, &from->arguments, pointer)) return NULL;
   pointer->pointer = rows;
-  from->name = VALUES_TABLE, from->alias = LABEL, from->is_call = true;
-  return from;
+  from->name = VALUES_TABLE, from->is_call = true;
+  from->label = arena_format(a, "index:%d", p->parameter_count);
+  from->columns = ARENA_ARRAY(a, source_column, from->column_count = ARGUMENT_COLUMN);
+  return from->label && from->columns ? from : NULL;
 }
 
-expr *values_column(arena *a, int slot, affinity kind) {
-  expr *cell = expr_column(a, LABEL, arena_format(a, "%s:%d", TYPES[kind], slot));
+expr *values_column(arena *a, source *from, int slot, affinity kind) {
+  int place = (kind == AFFINITY_NONE ? 0 : (int)kind - AFFINITY_BLOB) * VALUES_WIDTH + slot;
+  const char *name = from ? arena_format(a, "%s:%d", TYPES[kind], slot) : NULL;
+  if (!name) return NULL;
+  from->columns[place] = (source_column){.name = name, .sql_name = name, .type = TYPES[kind]};
+  expr *cell = expr_of_source(a, from, place);
   return kind == AFFINITY_NONE ? expr_unary(a, OP_PLUS, cell) : cell;
 }
 

@@ -103,15 +103,14 @@ static void print_clause(printer *p, const char *before, const expr *e) {
   print_expr(p, e);
 }
 
-/* Whether a name in a term of ORDER BY or GROUP BY would print as an integer, and so as a position.
+/* Whether an alias in a term of ORDER BY or GROUP BY would print as an integer, and so as a
+ * position.
  */
 static bool names_an_integer(const printer *p, const expr *e, bool is_named) {
   if (e->kind == EXPR_COLLATE || e->op == OP_PLUS || e->op == OP_NEGATE)
     return names_an_integer(p, argument(e, 0), is_named);
-  const expr *meant =
-      e->kind == EXPR_ALIAS && prints_target(p, e) ? e->target : dissolved_definition(e);
-  return meant ? names_an_integer(p, meant, true)
-               : is_named && e->kind == EXPR_LITERAL && e->constant.type == VALUE_INTEGER;
+  if (e->kind == EXPR_ALIAS && prints_target(p, e)) return names_an_integer(p, e->target, true);
+  return is_named && e->kind == EXPR_LITERAL && e->constant.type == VALUE_INTEGER;
 }
 
 /* One constant orders and groups as any other does. */

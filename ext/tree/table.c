@@ -91,7 +91,8 @@ static int tree_connect(sqlite3 *db, void *aux, int count, const char *const *ar
   buffer_string(&sql, "CREATE TABLE x(");
   for (int i = 0; i < COLUMN_COUNT; i++)
     buffer_format(&sql, "%s %s, ", COLUMNS[i].name, COLUMNS[i].type);
-  buffer_string(&sql, "root HIDDEN, max_depth HIDDEN, direction HIDDEN)");
+  buffer_string(&sql,
+                "root" ARGUMENT_TYPE ", max_depth" ARGUMENT_TYPE ", direction" ARGUMENT_TYPE ")");
   int rc = table_connect(db, aux, buffer_terminate(&sql), sizeof(tree_table), table);
   buffer_free(&sql);
   return rc;

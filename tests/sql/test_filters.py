@@ -302,6 +302,22 @@ def test_a_policy_can_list_annotation_names(shared_db):
     assert safe_rows(shared_db, "SELECT DISTINCT name FROM annotation_summary", policy=policy) == [["tone"]]
 
 
+@pytest.mark.parametrize("reduction", ["sum", "max"])
+def test_an_inner_reduction_of_only_the_outer_variable(db, reduction):
+    expr = f"any({reduction}(s.latency_ms{{}} for c in s.children) > 900 for s in spans)"
+    sql = "SELECT count(*) FROM trace_filter(?)"
+    expected = one(db, sql, expr.format(" + 0 * c.latency_ms"))
+    assert one(db, sql, expr.format("")) == expected > 0
+    one(db, "SELECT spans_index()")
+    assert safe_rows(db, sql.replace("?", ":e"), {"e": expr.format("")}) == [[expected]]
+
+
+def test_a_project_named_by_digits_stays_text_in_a_list(db):
+    db.execute("UPDATE projects SET name = '007' WHERE id = (SELECT min(project_rowid) FROM traces)")
+    listed = one(db, "SELECT count(*) FROM span_filter('') WHERE in_project IN ('007', 'none')")
+    assert listed == one(db, "SELECT count(*) FROM span_filter('', '007')") > 0
+
+
 def test_an_older_file(db):
     db.executescript(
         "DROP TABLE span_costs; DROP TABLE project_sessions; DROP TABLE project_session_annotations"

@@ -118,6 +118,20 @@ ERRORS = "FROM spans s JOIN traces t ON t.id = s.trace_rowid WHERE status_code =
         " ORDER BY length(name), i LIMIT 40",
         f"WITH b AS (SELECT s.id i, span_kind k {ERRORS}) SELECT i, k, 2 AS name FROM b"
         " ORDER BY +name, (SELECT length(name)), -i LIMIT 40",
+        "SELECT name, (SELECT count(*) FROM spans x WHERE x.name = s.name) FROM spans s GROUP BY 1",
+        "SELECT span_kind FROM spans s GROUP BY 1"
+        " HAVING count(*) > (SELECT count(*) FROM spans WHERE span_kind > s.span_kind)",
+        "SELECT name, (SELECT s.name || count(*) FROM spans WHERE span_kind = 'LLM') FROM spans s GROUP BY 1",
+        "SELECT id, (SELECT count(*) FROM spans WHERE trace_rowid = t.id) FROM traces t"
+        " WHERE project_rowid + 0 = 2 ORDER BY -id",
+        f"WITH b AS (SELECT 0.5 rate, s.id {ERRORS} AND name = 'none') SELECT total(id) * rate FROM b",
+        f"SELECT count(*) FROM (SELECT cumulative_error_count n, TRUE yes {ERRORS}) WHERE n IS yes",
+        f"SELECT k, (SELECT sum(one)) FROM (SELECT span_kind k, 1 one {ERRORS}) GROUP BY k",
+        f"SELECT id FROM (SELECT s.id, 5 five {ERRORS}) ORDER BY five IS NOT NULL, -id",
+        f"WITH b AS MATERIALIZED (SELECT s.id, name, upper(name) COLLATE NOCASE loud {ERRORS})"
+        " SELECT id, name = loud FROM b ORDER BY -id",
+        f"WITH b AS MATERIALIZED (SELECT s.id, attributes -> '$.tags' tags {ERRORS})"
+        " SELECT json_array(tags) FROM b ORDER BY -id",
         f"WITH b AS (SELECT 1 AS one, name, s.id {ERRORS}) SELECT id, name FROM b ORDER BY one, name, id",
         f"WITH b AS (SELECT 2 AS two, s.id {ERRORS}) SELECT id, -id, two AS k FROM b ORDER BY k, id",
         f"WITH b AS MATERIALIZED (SELECT s.id, random() r {ERRORS})"
@@ -127,7 +141,7 @@ ERRORS = "FROM spans s JOIN traces t ON t.id = s.trace_rowid WHERE status_code =
         " SELECT id FROM spans WHERE +id IN (SELECT id FROM b) AND span_kind > '')",
     ],
 )
-def test_a_subquery_keeps_its_meaning_when_it_gives_way_to_its_tables(large, sql):
+def test_subqueries_keep_their_meaning(large, sql):
     assert uses_index(large, sql)
     assert safe_rows(large, sql, row_limit=5000) == [list(row) for row in large.execute(sql)]
 

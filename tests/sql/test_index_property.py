@@ -10,6 +10,7 @@ import sqlite3
 import pytest
 import random_data
 from random_queries import random_filter, random_query
+from random_shapes import random_shape
 from support import DATA, connect, create_tables, one, safe_sql
 
 SEEDS = range(int(os.environ.get("SPANS_SEEDS", "4")))
@@ -144,3 +145,19 @@ def test_answers_across_chunks(tmp_path, seed):
     compare_trees(plain, indexed)
     assert safe_sql(indexed, "SELECT max(depth) FROM spans_tree")["applied"]["column_index"]
     assert sum(used) > len(used) / 2
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_nested_statements(tmp_path, seed):
+    rng = random.Random(2000 + seed)
+    writers, plain, indexed = twins(tmp_path, rng, 400, 40)
+    for writer in writers:
+        writer.execute("UPDATE spans SET name = 'act' WHERE id % 50 = 0")
+    used = 0
+    for _ in range(250):
+        sql = random_shape(rng)
+        expected, got = (safe_sql(db, sql, row_limit=5000) for db in (plain, indexed))
+        assert "error" not in expected, (sql, expected)
+        assert same(got.get("rows"), expected["rows"]), (sql, got.get("error"))
+        used += got["applied"].get("column_index", False)
+    assert used > 100

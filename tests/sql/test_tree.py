@@ -152,6 +152,11 @@ def test_an_id_that_a_span_shares_with_its_trace_means_the_span():
     assert db.execute(twice, (shared,)).fetchall() == [(6, 0)]
 
 
+def test_an_id_of_digits_stays_text_in_a_list():
+    db = database(span("first"), span("0001"))
+    assert column(db, "SELECT name FROM spans_tree WHERE root IN ('0001', 'none')") == ["0001"]
+
+
 def test_an_index_that_gives_a_trace_in_another_order():
     db = database(span("p", name="z"), span("c", "p", name="y", error=""), span("d", "p", name="x"))
     db.executescript("DROP INDEX spans_by_trace; CREATE INDEX other ON spans (trace_rowid, name)")

@@ -36,7 +36,8 @@ bool http_parse_address(arena *a, const char *spelling, http_address *address) {
   int64_t port;
   if (!is_digit(*address->port) || !number_parse_integer(text_of(address->port), &port) ||
       port > UINT16_MAX)
-    return error_set(a->error, SQLITE_ERROR, "--http takes PORT or HOST:PORT, not %s", spelling);
+    return error_set(a->error, SQLITE_ERROR, "--http takes PORT or HOST:PORT, not %s", spelling),
+           false;
   return address->host;
 }
 
