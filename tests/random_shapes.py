@@ -67,14 +67,14 @@ class Shapes:
             f"FROM {table} {own} WHERE {self.condition(columns, 2)}",
             f"{own}.{key} = {self.key(mine)}",
         )
-        common = rng.choice([*self.common, "traces"])
+        common, negation = rng.choice([*self.common, "traces"]), rng.choice(["", "NOT "])
         forms = [
             f"(SELECT {self.aggregate(columns)} {rows} AND {tied})",
             f"(SELECT {self.aggregate(columns)} || {mine} {rows} AND {tied})",
             f"(SELECT {self.aggregate(columns)} {rows})",
             f"(SELECT count(*) FROM traces {own} WHERE {own}.project_rowid < length({mine}))",
             f"EXISTS (SELECT 1 {rows} AND {tied})",
-            f"({self.key(mine)} {rng.choice(['IN', 'NOT IN'])} (SELECT {self.value(columns, depth + 1)} {rows}))",
+            f"({self.key(mine)} {negation}IN (SELECT {self.value(columns, depth + 1)} {rows}))",
             f"({self.key(mine)} IN (SELECT {rng.choice(self.common.get(common, ['id']))} FROM {common}))",
         ]
         return rng.choice(forms)
