@@ -1,5 +1,6 @@
 /* The cumulative_* columns, in linear time for any order of arrival. Children mostly come first,
  * and then a row is right when it is inserted. Any other trace is summed once more at the end. */
+#include "tree/totals.h"
 #include "import/job.h"
 #include "tree/source.h"
 
@@ -8,15 +9,13 @@ typedef struct {
   bool has_arrived;
 } awaited_span;
 
-static int64_t add_saturating(int64_t a, int64_t b) {
-  int64_t sum;
-  return !__builtin_add_overflow(a, b, &sum) ? sum : a < 0 ? INT64_MIN : INT64_MAX;
+static void add(span_totals *sum, span_totals more) {
+  sum->errors += more.errors, sum->prompt += more.prompt, sum->completion += more.completion;
 }
 
-static void add(span_totals *sum, span_totals more) {
-  sum->errors += more.errors;
-  sum->prompt = add_saturating(sum->prompt, more.prompt);
-  sum->completion = add_saturating(sum->completion, more.completion);
+/* A forest adds in floating point, so sums of larger counts depend on its order. */
+static bool adds_exactly(int64_t count) {
+  return count >= INT32_MIN && count <= INT32_MAX;
 }
 
 static awaited_span *awaited(importer *job, int64_t trace, text span_id) {
@@ -31,6 +30,8 @@ void totals_unsettle(importer *job, int64_t trace) {
 }
 
 span_totals totals_arrive(importer *job, int64_t trace, span_totals own) {
+  if (!adds_exactly(own.prompt) || !adds_exactly(own.completion))
+    return totals_unsettle(job, trace), own;
   awaited_span *self = awaited(job, trace, job->span.span_id);
   if (!self) return own;
   self->has_arrived = true;
@@ -42,28 +43,22 @@ span_totals totals_arrive(importer *job, int64_t trace, span_totals own) {
   return own;
 }
 
-static value whole(double sum) {
-  return integer_value(sum >= 0x1p63 ? INT64_MAX : sum <= -0x1p63 ? INT64_MIN : (int64_t)sum);
-}
-
-#define TOTALS                                                                                     \
-  "(cumulative_error_count, cumulative_llm_token_count_prompt, "                                   \
-  "cumulative_llm_token_count_completion)"
-
 static void store_totals(importer *job, const forest *f) {
   for (uint32_t i = 0; i < f->count && import_continues(job); i++) {
     const double *sums = f->nodes[i].amounts;
     store_run(job, UPDATE_TOTALS,
-              "UPDATE main.spans SET " TOTALS " = (?2, ?3, ?4) "
-              "WHERE id = ?1 AND " TOTALS " IS NOT (?2, ?3, ?4)",
-              VALUES(integer_value(f->nodes[i].id), whole(sums[AMOUNT_ERRORS]),
-                     whole(sums[AMOUNT_PROMPT]), whole(sums[AMOUNT_COMPLETION])));
+              "UPDATE main.spans SET " TOTAL_COLUMNS("") " = (?2, ?3, ?4) "
+                                                         "WHERE id = ?1 AND " TOTAL_COLUMNS(
+                                                             "") " IS NOT (?2, ?3, ?4)",
+              VALUES(integer_value(f->nodes[i].id), total_value(sums[AMOUNT_ERRORS]),
+                     total_value(sums[AMOUNT_PROMPT]), total_value(sums[AMOUNT_COMPLETION])));
   }
 }
 
 void totals_settle(importer *job) {
+  /* Siblings are added in the order of their starts, as spans_tree adds them. */
   trace_source spans = {.connection = job->connection,
-                        .needs = NEED_STATUS | NEED_PROMPT | NEED_COMPLETION};
+                        .needs = NEED_START | NEED_STATUS | NEED_PROMPT | NEED_COMPLETION};
   for (uint32_t i = 0; i < job->unsettled_traces.count && !failed(job->error); i++) {
     int64_t trace;
     memcpy(&trace, intern_key(&job->unsettled_traces, i).at, sizeof trace);

@@ -1,16 +1,14 @@
 /* spans_repair(): stores the totals that spans_tree computes, where the stored ones differ. */
 #include "base/transaction.h"
+#include "tree/totals.h"
 #include "tree/tree.h"
-
-#define TOTALS(table)                                                                              \
-  "(" table "cumulative_error_count, " table "cumulative_llm_token_count_prompt, " table           \
-  "cumulative_llm_token_count_completion)"
 
 /* SQLite finds every row before it changes the first. The plus makes it walk the trees once,
  * rather than look each span up in them. */
-static const char REPAIR_SQL[] = "UPDATE OR ABORT main.spans AS s SET " TOTALS("") " = " TOTALS(
-    "t.") " FROM spans_tree t "
-          "WHERE s.id = +t.id AND " TOTALS("s.") " IS NOT " TOTALS("t.");
+static const char REPAIR_SQL[] =
+    "UPDATE OR ABORT main.spans AS s SET " TOTAL_COLUMNS("") " = " TOTAL_COLUMNS(
+        "t.") " FROM spans_tree t "
+              "WHERE s.id = +t.id AND " TOTAL_COLUMNS("s.") " IS NOT " TOTAL_COLUMNS("t.");
 
 void spans_repair_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   (void)count, (void)arguments;

@@ -5,6 +5,7 @@
 #include "index/maintain.h"
 #include "tree/cache.h"
 #include "tree/source.h"
+#include "tree/totals.h"
 #include "tree/tree.h"
 
 /* Data kept under a negative argument number belongs to the whole statement, whatever the
@@ -175,7 +176,7 @@ static void result_total(sqlite3_context *context, amount which, double total, c
   else if (which >= AMOUNT_COST)
     sqlite3_result_double(context, total);
   else
-    tree_result_count(total, context);
+    total_result(total, context);
 }
 
 /* The first tally serves all the fixed amounts, and widens as each call first asks for its own. */

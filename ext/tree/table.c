@@ -3,6 +3,7 @@
 #include "base/time_bounds.h"
 #include "base/timestamp.h"
 #include "catalog/policy.h"
+#include "tree/totals.h"
 #include "tree/tree.h"
 #include "tree/walk.h"
 
@@ -342,7 +343,7 @@ static int tree_column_value(sqlite3_vtab_cursor *base, sqlite3_context *context
   const span_node *node = cursor->walk.node;
   if (cursor->hidden & 1 << column) return SQLITE_OK;
   if (column >= COLUMN_ERRORS && column <= COLUMN_COMPLETION)
-    tree_result_count(node->amounts[AMOUNT_ERRORS + column - COLUMN_ERRORS], context);
+    total_result(node->amounts[AMOUNT_ERRORS + column - COLUMN_ERRORS], context);
   else if (column == COLUMN_ID)
     sqlite3_result_int64(context, node->id);
   else

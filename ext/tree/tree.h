@@ -18,12 +18,5 @@ void spans_repair_function(sqlite3_context *context, int count, sqlite3_value **
 /* Reads an optional argument that must be one of the space-separated `words`, in any case, and
  * gives its index. NULL, or SQL NULL, gives -1, as does an error. `what` names it in the error. */
 int tree_choice(sqlite3_value *argument, const char *what, const char *words, error *e);
-/* An integer where one can hold it. */
-static inline void tree_result_count(double count, sqlite3_context *context) {
-  if (count > -0x1p63 && count < 0x1p63)
-    sqlite3_result_int64(context, (int64_t)count);
-  else
-    sqlite3_result_double(context, count);
-}
 
 #endif

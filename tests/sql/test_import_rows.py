@@ -44,6 +44,17 @@ def test_totals_in_any_order_and_over_several_imports(seed):
     assert seed % 2 or totals(db) == expected
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_huge_counts_are_stored_as_spans_tree_adds_them(seed):
+    r = random.Random(seed)
+    counts = {n: r.choice([1, -1]) * r.getrandbits(r.choice([4, 31, 32, 54, 63])) for n in range(1, 9)}
+    db = connect()
+    load(db, request(*(call(n, r.randrange(n > 1, n), counts[n]) for n in reversed(counts))))
+    assert column(db, "SELECT llm_token_count_prompt FROM spans ORDER BY span_id") == list(counts.values())
+    assert totals(db)[1][1] == pytest.approx(sum(counts.values()))
+    assert one(db, "SELECT spans_repair()") == 0
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_long_chain(order):
     db = connect()
