@@ -77,10 +77,15 @@ bool connection_read_integer(connection *c, const char *sql, int64_t *result, er
   return !failed(e);
 }
 
-bool connection_is_contiguous(connection *c) {
+const char *connection_vfs_name(connection *c) {
   sqlite3_vfs *vfs = NULL;
   sqlite3_file_control(c->db, "main", SQLITE_FCNTL_VFS_POINTER, &vfs);
-  return vfs && strcmp(vfs->zName, "memdb") == 0;
+  return vfs ? vfs->zName : NULL;
+}
+
+bool connection_is_contiguous(connection *c) {
+  const char *vfs = connection_vfs_name(c);
+  return vfs && strcmp(vfs, "memdb") == 0;
 }
 
 bool statement_masks(sqlite3_stmt *statement, int column) {

@@ -72,6 +72,8 @@ bool connection_begin_reading(connection *c, sqlite3_stmt **statement, error *e)
 /* The first column of the first row of a trusted statement; unchanged if there is no row. */
 bool connection_read_integer(connection *c, const char *sql, int64_t *result, error *e);
 
+/* Of main; NULL if it has none. */
+const char *connection_vfs_name(connection *c);
 /* Whether main is one block of memory, which the host can swap with sqlite3_deserialize(). */
 bool connection_is_contiguous(connection *c);
 

@@ -22,14 +22,28 @@ int table_connect(sqlite3 *db, void *aux, const char *declaration, size_t size,
   return SQLITE_OK;
 }
 
+static void drop_spare(function_table *table) {
+  if (table->spare) table->free_spare(table->spare);
+}
+
 int table_disconnect(sqlite3_vtab *table) {
+  drop_spare((function_table *)table);
   sqlite3_free(table);
   return SQLITE_OK;
 }
 
-int table_open(size_t size, sqlite3_vtab_cursor **cursor) {
-  *cursor = zeroed(size);
+int table_open(sqlite3_vtab *base, size_t size, sqlite3_vtab_cursor **cursor) {
+  function_table *table = (function_table *)base;
+  *cursor = table->spare ? table->spare : zeroed(size);
+  table->spare = NULL;
   return *cursor ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+int table_keep_cursor(sqlite3_vtab_cursor *cursor, void (*free_cursor)(sqlite3_vtab_cursor *)) {
+  function_table *table = (function_table *)cursor->pVtab;
+  drop_spare(table);
+  table->spare = cursor, table->free_spare = free_cursor;
+  return SQLITE_OK;
 }
 
 int table_close(sqlite3_vtab_cursor *cursor) {

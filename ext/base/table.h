@@ -14,6 +14,8 @@ typedef struct {
   /* Numbers the plans. A statement of ours that is kept serves only the plan that it was made for,
    * so it is authorized, and follows the schema, exactly when the caller's own statement does. */
   uint64_t plan_count;
+  sqlite3_vtab_cursor *spare;
+  void (*free_spare)(sqlite3_vtab_cursor *cursor);
 } function_table;
 
 /* The body of an xConnect: declares the columns and allocates `size` zeroed bytes that begin with
@@ -21,9 +23,11 @@ typedef struct {
 int table_connect(sqlite3 *db, void *aux, const char *declaration, size_t size,
                   sqlite3_vtab **table);
 int table_disconnect(sqlite3_vtab *table);
-/* The body of an xOpen: `size` zeroed bytes. */
-int table_open(size_t size, sqlite3_vtab_cursor **cursor);
-
+/* The body of an xOpen: the cursor that was kept, or else `size` zeroed bytes. */
+int table_open(sqlite3_vtab *table, size_t size, sqlite3_vtab_cursor **cursor);
+/* Ends an xClose by keeping the cursor, since preparing its statements can cost as much as running
+ * them. It is freed in xDisconnect at the latest, which sqlite3_close() calls. */
+int table_keep_cursor(sqlite3_vtab_cursor *cursor, void (*free_cursor)(sqlite3_vtab_cursor *));
 /* The xClose of a cursor that owns nothing. */
 int table_close(sqlite3_vtab_cursor *cursor);
 

@@ -47,11 +47,6 @@ bool word_in(const char *word, const char *words) {
   return false;
 }
 
-text text_of_argument(sqlite3_value *argument) {
-  const char *at = (const char *)sqlite3_value_text(argument);
-  return (text){at, at ? (size_t)sqlite3_value_bytes(argument) : 0};
-}
-
 text text_of_column(sqlite3_stmt *statement, int column) {
   const char *at = (const char *)sqlite3_column_text(statement, column);
   return (text){at, at ? (size_t)sqlite3_column_bytes(statement, column) : 0};

@@ -59,7 +59,10 @@ bool word_in(const char *word, const char *words);
 bool next_word(const char **words, text *word);
 
 /* An argument or a result column as text: NO_TEXT for SQL NULL, and when memory ran out. */
-text text_of_argument(sqlite3_value *argument);
+static inline text text_of_argument(sqlite3_value *argument) {
+  const char *at = (const char *)sqlite3_value_text(argument);
+  return (text){at, at ? (size_t)sqlite3_value_bytes(argument) : 0};
+}
 text text_of_column(sqlite3_stmt *statement, int column);
 
 /* Starts zeroed. After a failed allocation `failed` stays set and appends do nothing. */

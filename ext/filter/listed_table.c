@@ -56,8 +56,7 @@ static int best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
 }
 
 static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor) {
-  (void)table;
-  return table_open(sizeof(listed_cursor), cursor);
+  return table_open(table, sizeof(listed_cursor), cursor);
 }
 
 static int close_cursor(sqlite3_vtab_cursor *cursor) {

@@ -22,7 +22,6 @@ typedef struct {
   function_table base;
   grain grain;
   int column_count;
-  rows_cursor *spare; /* closed, with a statement that its plan can use again */
 } rows_table;
 
 static grain grain_of(const sqlite3_vtab *table) {
@@ -67,39 +66,28 @@ static int best_index(sqlite3_vtab *table, sqlite3_index_info *info) {
   return table_set_plan(info, &spelled);
 }
 
-static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result) {
-  rows_table *table = (rows_table *)base;
-  *result = table->spare ? &table->spare->base : NULL;
-  table->spare = NULL;
-  int rc = *result ? SQLITE_OK : table_open(sizeof(rows_cursor), result);
+static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **result) {
+  int rc = table_open(table, sizeof(rows_cursor), result);
   rows_cursor *cursor = (rows_cursor *)*result;
   if (!cursor) return rc;
-  cursor->search.connection = table->base.connection;
+  cursor->search.connection = ((function_table *)table)->connection;
   cursor->search.compiled.error = cursor->bound.error = &cursor->error;
   return SQLITE_OK;
 }
 
-static void free_cursor(rows_cursor *cursor) {
-  if (cursor) search_forget(&cursor->search);
+static void free_cursor(sqlite3_vtab_cursor *cursor) {
+  search_forget(&((rows_cursor *)cursor)->search);
   sqlite3_free(cursor);
 }
 
 static int close_cursor(sqlite3_vtab_cursor *base) {
   rows_cursor *cursor = (rows_cursor *)base;
-  rows_table *table = (rows_table *)base->pVtab;
   memo_free(&cursor->memo);
   arena_free(&cursor->bound);
-  if (!cursor->search.is_reusable) return free_cursor(cursor), SQLITE_OK;
+  if (!cursor->search.is_reusable) return free_cursor(base), SQLITE_OK;
   sqlite3_reset(cursor->search.statement);
   sqlite3_clear_bindings(cursor->search.statement);
-  free_cursor(table->spare);
-  table->spare = cursor;
-  return SQLITE_OK;
-}
-
-static int disconnect(sqlite3_vtab *table) {
-  free_cursor(((rows_table *)table)->spare);
-  return table_disconnect(table);
+  return table_keep_cursor(base, free_cursor);
 }
 
 static value list_of_ids(rows_cursor *cursor, sqlite3_value *list) {
@@ -267,7 +255,7 @@ static int rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *result) {
 
 const sqlite3_module ROWS_MODULE = {.xConnect = connect,
                                     .xBestIndex = best_index,
-                                    .xDisconnect = disconnect,
+                                    .xDisconnect = table_disconnect,
                                     .xOpen = open_cursor,
                                     .xClose = close_cursor,
                                     .xFilter = filter,

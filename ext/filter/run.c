@@ -72,7 +72,7 @@ bool filter_use_index(connection *c, arena *a, query *q, index_eagerness eagerne
   a->error = &attempt;
   admission names = {.connection = c, .arena = a};
   if (sqlite3_txn_state(c->db, "main") != SQLITE_TXN_NONE && schema_refresh(c, &attempt) &&
-      query_resolve(&names, q))
+      index_is_in_schema(c) && query_resolve(&names, q))
     index_accelerate(c, a, q, eagerness, adopt, job);
   admission_free(&names);
   a->error = e;

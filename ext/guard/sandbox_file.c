@@ -125,11 +125,10 @@ bool sandbox_connect(sandbox *box, error *e) {
     return unavailable(e, "the database file was moved, replaced or deleted after it was opened",
                        "open it again");
   if (box->inside) return true;
-  sqlite3_vfs *vfs = NULL;
-  sqlite3_file_control(host, "main", SQLITE_FCNTL_VFS_POINTER, &vfs);
+
   buffer uri = {0};
   write_uri(&uri, path);
-  bool ok = open_inside(box, buffer_terminate(&uri), vfs ? vfs->zName : NULL, NULL, e);
+  bool ok = open_inside(box, buffer_terminate(&uri), connection_vfs_name(box->host), NULL, e);
   buffer_free(&uri);
   return ok;
 }

@@ -3,8 +3,6 @@
 
 enum { PARAMETERS_PER_ATTEMPT = 100000 };
 
-#define ORDERED_COLUMNS "id start_time span_id trace_id trace_rowid"
-
 /* A column or path that one of Phoenix's b-trees finds a few rows by. */
 static bool is_narrow_key(expr *e) {
   e = see_through(e);
@@ -38,7 +36,15 @@ static bool is_look_up(expr *e) {
 
 static bool is_ordered_by_tree(expr *key) {
   key = see_through(key);
-  return key->kind == EXPR_COLUMN && key->source && word_in(column_of(key)->name, ORDERED_COLUMNS);
+  return key->kind == EXPR_COLUMN && word_in(key->source ? column_of(key)->name : key->name,
+                                             "id start_time span_id trace_id trace_rowid");
+}
+
+/* Whether rows come in an order that a b-tree may well have, and a LIMIT cuts them short. */
+static bool may_stop_early(const select_core *core, const query *q) {
+  if (!q || !q->limit || (!core->group.count && core_aggregates(core, q))) return false;
+  expr *first = q->order.count ? q->order.at[0].key : core->group.count ? core->group.at[0] : NULL;
+  return !first || is_ordered_by_tree(term_of(core, first));
 }
 
 /* Whether plain SQL is sure to read much of a table. */
@@ -50,11 +56,7 @@ static bool is_sure_gain(const block *b, const select_core *core, const query *q
   if (aggregates && !core->group.count)
     return core->column_count > 1 || !is_aggregate(first) || !word_in(first->name, "min max") ||
            !is_ordered_by_tree(argument(first, 0));
-  if (!q || !q->limit) return q != NULL || aggregates;
-  expr *key = q->order.count ? term_of(core, q->order.at[0].key)
-              : aggregates   ? term_of(core, core->group.at[0])
-                             : NULL;
-  return key && !is_ordered_by_tree(key);
+  return q ? !may_stop_early(core, q) : aggregates;
 }
 
 static bool rewrite_block(planner *p, select_core *core, query *q, bool is_grouped, int part) {
@@ -141,16 +143,12 @@ bool index_is_in_schema(connection *c) {
 
 bool index_can_wait(const query *q) {
   const select_core *core = q->cores[0];
-  if (q->core_count > 1 || !core->from.count) return false;
-  if (core->where && is_look_up(core->where)) return true;
-  if (!q->limit || core_aggregates(core, q)) return false;
-  const expr *key = q->order.count ? unaliased(term_of(core, q->order.at[0].key)) : NULL;
-  return !key || (key->kind == EXPR_COLUMN && word_in(key->name, ORDERED_COLUMNS));
+  return q->core_count == 1 && core->from.count &&
+         ((core->where && is_look_up(core->where)) || may_stop_early(core, q));
 }
 
 bool index_accelerate(connection *c, arena *a, query *q, index_eagerness eagerness,
                       bool (*adopt)(void *job), void *job) {
-  if (!index_is_in_schema(c)) return false;
   error *callers = a->error;
   planner p = {.connection = c,
                .tree = a,

@@ -21,8 +21,9 @@ bool index_can_wait(const query *q);
 /* Answers from the index each part of a resolved query that it can, and leaves the rest of the tree
  * reading those answers, which live in the arena. If there are any, it calls `adopt`, which
  * prepares the tree in place of the plain statement. The caller has a read transaction open, and
- * has checked that the query is allowed. Only an interrupt or a lack of memory is an error: after
- * any other, that part is left to SQLite. Gives whether INDEX_ANY_GAIN might gain more. */
+ * has checked that the index exists and the query is allowed. Only an interrupt or a lack of memory
+ * is an error: after any other, that part is left to SQLite. Gives whether INDEX_ANY_GAIN might
+ * gain more. */
 bool index_accelerate(connection *c, arena *a, query *q, index_eagerness eagerness,
                       bool (*adopt)(void *job), void *job);
 

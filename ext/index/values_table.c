@@ -68,8 +68,7 @@ static int best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
 }
 
 static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor) {
-  (void)table;
-  return table_open(sizeof(values_cursor), cursor);
+  return table_open(table, sizeof(values_cursor), cursor);
 }
 
 static int filter(sqlite3_vtab_cursor *base, int plan, const char *detail, int count,

@@ -78,7 +78,8 @@ static void write_span_query(buffer *sql, const trace_source *s, source_query qu
       [QUERY_NAMED_TRACE] = ("), trace_rowid FROM main.spans AS spans WHERE trace_rowid = (SELECT "
                              "t.id FROM main.traces t WHERE t.trace_id = ?1)"),
       [QUERY_EVERY_TRACE] = ", trace_rowid FROM main.spans AS spans ORDER BY trace_rowid, id"};
-  buffer_string(sql, ENDINGS[query][0] == ')' ? "SELECT " INNER_PREFIX "trace(?2, " : "SELECT ");
+  bool is_aggregate = query == QUERY_ONE_TRACE || query == QUERY_NAMED_TRACE;
+  buffer_string(sql, is_aggregate ? "SELECT " INNER_PREFIX "trace(?2, " : "SELECT ");
   for (walked_column column = 0; column < WALKED_COLUMN_COUNT; column++)
     if (reads(s, column))
       buffer_string(sql, column ? ", " : ""), buffer_string(sql, walked_column_name(column));

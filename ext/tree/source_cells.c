@@ -1,6 +1,5 @@
 /* A row of the spans table as a node. */
 #include "base/time_bounds.h"
-#include "base/timestamp.h"
 #include "tree/attributes.h"
 #include "tree/source_parts.h"
 
@@ -13,9 +12,9 @@ typedef struct {
 } cells;
 
 static inline text text_of_cell(cells *from, sqlite3_value *cell) {
-  const char *at = (const char *)sqlite3_value_text(cell);
-  if (!at && sqlite3_value_type(cell) != SQLITE_NULL) error_no_memory(from->memory->error);
-  return (text){at, at ? (size_t)sqlite3_value_bytes(cell) : 0};
+  text stored = text_of_argument(cell);
+  if (!stored.at && sqlite3_value_type(cell) != SQLITE_NULL) error_no_memory(from->memory->error);
+  return stored;
 }
 
 static inline sqlite3_value *take(cells *from) {
@@ -33,7 +32,6 @@ static inline int64_t take_time(cells *from) {
   value cell;
   int64_t micros;
   if (!value_of_argument(take(from), &cell)) return error_no_memory(from->memory->error), NO_TIME;
-  if (cell.type == VALUE_TEXT && timestamp_parse_stored(cell.bytes, &micros)) return micros;
   return time_of_value(cell, &micros, NULL) ? micros : NO_TIME;
 }
 
@@ -81,7 +79,7 @@ bool source_read_row(const trace_source *s, sqlite3_stmt *row, arena *a, span_no
   return read_cells(s, (cells){.row = row, .memory = a}, node);
 }
 
-/* An aggregate, which takes a trace's rows for half the cost of stepping through them. */
+/* An aggregate, which spares a step and a lock for each of a trace's rows. */
 void source_take_span(sqlite3_context *context, int count, sqlite3_value **arguments) {
   trace_reader *reader = count ? sqlite3_value_pointer(arguments[0], READER_POINTER) : NULL;
   if (reader &&

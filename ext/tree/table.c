@@ -77,9 +77,6 @@ typedef struct {
 
 typedef struct {
   function_table base;
-  /* A closed cursor, since preparing its statements costs as much as reading a small trace. They
-   * are finalized in xDisconnect, which sqlite3_close() calls. */
-  tree_cursor *spare;
   /* A correlated subquery opens a new cursor for each outer row, and then closes the last one,
    * which hands over its cache. */
   tree_cursor *heir;
@@ -99,16 +96,11 @@ static int tree_connect(sqlite3 *db, void *aux, int count, const char *const *ar
   return rc;
 }
 
-static void free_cursor(tree_cursor *cursor) {
-  if (!cursor) return;
+static void free_cursor(sqlite3_vtab_cursor *base) {
+  tree_cursor *cursor = (tree_cursor *)base;
   walk_free(&cursor->walk);
   arena_free(&cursor->argument_memory);
   sqlite3_free(cursor);
-}
-
-static int tree_disconnect(sqlite3_vtab *table) {
-  free_cursor(((tree_table *)table)->spare);
-  return table_disconnect(table);
 }
 
 /* A plan's number holds a bit for each argument given; above those, one more than the source_query
@@ -152,12 +144,9 @@ static int tree_best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
   return table_set_plan(plan, &spelled);
 }
 
-static int tree_open(sqlite3_vtab *base, sqlite3_vtab_cursor **cursor) {
-  tree_table *table = (tree_table *)base;
-  *cursor = table->spare ? &table->spare->base : NULL;
-  table->spare = NULL;
-  int rc = *cursor ? SQLITE_OK : table_open(sizeof(tree_cursor), cursor);
-  table->heir = (tree_cursor *)*cursor;
+static int tree_open(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor) {
+  int rc = table_open(table, sizeof(tree_cursor), cursor);
+  ((tree_table *)table)->heir = (tree_cursor *)*cursor;
   return rc;
 }
 
@@ -171,10 +160,8 @@ static int tree_close(sqlite3_vtab_cursor *base) {
     *heir = *cursor, *cursor = unused;
   }
   walk_forget(&cursor->walk);
-  free_cursor(table->spare);
-  table->spare = cursor;
   table->heir = NULL;
-  return SQLITE_OK;
+  return table_keep_cursor(base, free_cursor);
 }
 
 static bool is_hidden(connection *c, tree_column column) {
@@ -359,7 +346,7 @@ static int tree_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
 const sqlite3_module SPANS_TREE_MODULE = {
     .xConnect = tree_connect,
     .xBestIndex = tree_best_index,
-    .xDisconnect = tree_disconnect,
+    .xDisconnect = table_disconnect,
     .xOpen = tree_open,
     .xClose = tree_close,
     .xFilter = tree_filter,
