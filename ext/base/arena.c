@@ -7,6 +7,7 @@ enum { FIRST_BLOCK = 8 << 10, LARGEST_BLOCK = 1 << 20, SPARE_ROOM = 256 };
 struct arena_block {
   struct arena_block *older;
   size_t size;
+  void *taken_over; /* in place of bytes of its own */
 };
 
 bool arena_grow(arena *a, size_t size) {
@@ -15,7 +16,7 @@ bool arena_grow(arena *a, size_t size) {
   size_t room = size > usual ? size + SPARE_ROOM : usual;
   struct arena_block *block = sqlite3_malloc64(sizeof *block + room);
   if (!block) return error_no_memory(a->error);
-  *block = (struct arena_block){a->blocks, room};
+  *block = (struct arena_block){a->blocks, room, NULL};
   a->blocks = block;
   a->next = (char *)(block + 1);
   a->end = a->next + room;
@@ -46,6 +47,15 @@ text arena_adopt(arena *a, buffer *source) {
   return adopted;
 }
 
+void *arena_take_over(arena *a, buffer *source) {
+  struct arena_block *block = arena_take(a, 1) ? sqlite3_malloc64(sizeof *block) : NULL;
+  if (!block) return error_no_memory(a->error), NULL;
+  *block = (struct arena_block){a->blocks->older, source->capacity, source->at};
+  a->blocks->older = block;
+  *source = (buffer){0};
+  return block->taken_over;
+}
+
 void *arena_push(arena *a, void *items, int *count, size_t item_size) {
   char *array;
   memcpy(&array, items, sizeof array);
@@ -72,6 +82,7 @@ size_t arena_size(const arena *a) {
 static void free_blocks(struct arena_block *block) {
   while (block) {
     struct arena_block *older = block->older;
+    if (block->taken_over) sqlite3_free(block->taken_over);
     sqlite3_free(block);
     block = older;
   }

@@ -35,6 +35,8 @@ static inline char *arena_copy(arena *a, text source) {
 char *arena_format(arena *a, const char *format, ...);
 /* Moves a buffer's contents into the arena, and frees the buffer. */
 text arena_adopt(arena *a, buffer *source);
+/* The same with no copy, and no NUL. NULL for a buffer that never held anything. */
+void *arena_take_over(arena *a, buffer *source);
 
 /* Appends a zeroed item to an array that grows by doubling; `items` is the array's address. */
 void *arena_push(arena *a, void *items, int *count, size_t item_size);

@@ -1,7 +1,7 @@
 /* Walks a statement, and offers each of its SELECTs to the index. */
 #include "index/plan.h"
 
-enum { PARAMETERS_PER_ATTEMPT = 100000 };
+enum { PARAMETERS_PER_ATTEMPT = 100000, SMALL_LIMIT = 100 };
 
 /* A column or path that one of Phoenix's b-trees finds a few rows by. */
 static bool is_narrow_key(expr *e) {
@@ -34,15 +34,30 @@ static bool is_look_up(expr *e) {
   return false;
 }
 
+static bool is_column_among(expr *e, const char *names) {
+  e = see_through(e);
+  return e->kind == EXPR_COLUMN && word_in(e->source ? column_of(e)->name : e->name, names);
+}
+
 static bool is_ordered_by_tree(expr *key) {
-  key = see_through(key);
-  return key->kind == EXPR_COLUMN && word_in(key->source ? column_of(key)->name : key->name,
-                                             "id start_time span_id trace_id trace_rowid");
+  return is_column_among(key, "id start_time span_id trace_id trace_rowid");
+}
+
+/* Such columns have too few values to reach any but a small limit. */
+static bool lists_categories(const select_core *core, const expr *limit) {
+  bool is_all = core->distinct && is_constant(limit) && limit->constant.type == VALUE_INTEGER &&
+                limit->constant.integer >= SMALL_LIMIT;
+  for (int i = 0; is_all && i < core->column_count; i++)
+    is_all = core->columns[i].value &&
+             is_column_among(core->columns[i].value, "name span_kind status_code label");
+  return is_all;
 }
 
 /* Whether rows come in an order that a b-tree may well have, and a LIMIT cuts them short. */
 static bool may_stop_early(const select_core *core, const query *q) {
-  if (!q || !q->limit || (!core->group.count && core_aggregates(core, q))) return false;
+  if (!q || !q->limit || lists_categories(core, q->limit) ||
+      (!core->group.count && core_aggregates(core, q)))
+    return false;
   expr *first = q->order.count ? q->order.at[0].key : core->group.count ? core->group.at[0] : NULL;
   return !first || is_ordered_by_tree(term_of(core, first));
 }
@@ -72,12 +87,12 @@ static bool rewrite_block(planner *p, select_core *core, query *q, bool is_group
   return is_done;
 }
 
+/* Whether it did. */
 static bool accelerate_core(planner *p, select_core *core, query *q) {
+  if (core->is_answered) return true;
   bool is_grouped = core_aggregates(core, q) || (core->distinct && !core_has_window(core, q));
-  if (!rewrite_block(p, core, q, is_grouped, WHOLE_BLOCK) && is_grouped && failed(&p->error) &&
-      recover(p))
-    rewrite_block(p, core, q, true, 0);
-  return recover(p);
+  return rewrite_block(p, core, q, is_grouped, WHOLE_BLOCK) ||
+         (is_grouped && failed(&p->error) && recover(p) && rewrite_block(p, core, q, true, 0));
 }
 
 typedef struct {
@@ -123,6 +138,7 @@ static bool visit_inside(planner *p, select_core *core, const query *q) {
       p->has_passed_over |= query_of_source(core->from.at[i]) || core->from.at[i]->group.count;
     return true;
   }
+  top_rows_pass_down(core);
   subquery_finder finder = {{.before = visit_subquery}, p};
   for (int i = 0; i < core->column_count; i++) walk_expr(&finder.base, core->columns[i].value);
   walk_expr(&finder.base, core->where);
@@ -132,8 +148,14 @@ static bool visit_inside(planner *p, select_core *core, const query *q) {
 
 bool accelerate_query(planner *p, query *q) {
   query *own = q->core_count == 1 ? q : NULL;
-  for (int i = 0; i < q->core_count; i++)
-    if (!accelerate_core(p, q->cores[i], own) || !visit_inside(p, q->cores[i], own)) return false;
+  for (int i = 0; i < q->core_count; i++) {
+    bool is_done = accelerate_core(p, q->cores[i], own);
+    int answers_before = p->answer_count;
+    if (!recover(p) || !visit_inside(p, q->cores[i], own)) return false;
+    /* The groups of a subquery may now be rows that the kernels can read. */
+    if (!is_done && p->answer_count > answers_before) accelerate_core(p, q->cores[i], own);
+    if (!recover(p)) return false;
+  }
   return true;
 }
 

@@ -1,4 +1,4 @@
-/* Counts, sums and extremes, and what all the aggregates share. */
+/* Counts and sums, and what all the aggregates share. */
 #include "index/aggregate.h"
 
 #include <math.h>
@@ -39,139 +39,81 @@ static bool has_bests(const aggregate_state *state) {
   return state->aggregate->kind == MINIMUM || state->aggregate->kind == MAXIMUM;
 }
 
-static value *bests_of(const aggregate_state *state) {
-  return (value *)(void *)state->bests.at;
-}
-
 bool aggregate_make_room(planner *p, aggregate_state *state, size_t count) {
-  return (buffer_pad(&state->tallies, count * sizeof(tally)) &&
-          (!has_bests(state) || buffer_pad(&state->bests, count * sizeof(value)))) ||
-         error_no_memory(&p->error);
-}
-
-static bool count_rows(const grouped_rows *in, tally *tallies) {
-  for (int i = 0; i < in->local.count; i++) tallies[in->groups[i]].count += in->local.sizes[i];
+  aggregate_kind kind = state->aggregate->kind;
+  size_t known = state->totals.size / sizeof(double);
+  if (!((has_bests(state) || buffer_pad(&state->counts, count * sizeof(double))) &&
+        (kind <= COUNT_DISTINCT || buffer_pad(&state->totals, count * sizeof(double))) &&
+        (kind != SUM || buffer_pad(&state->has_real, count)) &&
+        (kind != PERCENTILE || buffer_pad(&state->last_runs, count * sizeof(uint32_t)))))
+    return error_no_memory(&p->error);
+  for (size_t i = known; has_bests(state) && i < count; i++)
+    buffer_doubles(&state->totals)[i] = other_cell(0);
   return true;
 }
 
-bool aggregate_entries(aggregate_state *state, batch *rows, const grouped_rows *in, const vector *v,
-                       entry_taker take) {
+size_t aggregate_size(const aggregate_state *state) {
+  return state->counts.size + state->totals.size + state->has_real.size + state->last_runs.size +
+         coder_size(&state->coder) + (state->seen ? count_distinct_size(state->seen) : 0);
+}
+
+static bool count_rows(aggregate_state *state, const grouped_rows *in) {
+  double *counts = buffer_doubles(&state->counts);
+  for (int i = 0; i < in->local.count; i++) counts[in->groups[i]] += in->local.sizes[i];
+  return true;
+}
+
+bool aggregate_pairs(batch *rows, const grouped_rows *in, const vector *v, occurring *pairs) {
   /* Of the first part, only the codes mean anything. */
   const vector *parts[] = {
-      vector_of_codes(rows->arena, in->local.of_row, &NULL_VALUE, in->local.count),
-      vector_to_codes(rows->arena, v, in->mask, rows->rows, 0)};
-  combinations pairs;
-  if (!parts[0] || !parts[1] ||
-      !vector_combine(rows->arena, parts, 2, in->positions, in->count, rows->rows, &pairs))
-    return false;
-  for (int i = 0, codes[2]; i < pairs.count; i++) {
-    if (!pairs.sizes[i]) continue;
-    combination_codes(&pairs, i, codes);
-    if (!take(rows->planner, state, in->groups[codes[0]], parts[1]->entries[codes[1]],
-              pairs.sizes[i]))
-      return false;
-  }
-  return true;
+      vector_of_codes(rows->arena, in->local.of_row, &NULL_VALUE, in->local.count), v};
+  combinations all;
+  return parts[0] && v &&
+         vector_combine(rows->arena, parts, 2, in->positions, in->count, rows->rows, &all) &&
+         combinations_occurring(rows->arena, &all, pairs);
 }
 
-/* Four sums for each group, so that neighbouring rows of one group do not wait for each other. */
 static bool add_numbers(aggregate_state *state, batch *rows, const grouped_rows *in,
                         const vector *v) {
-  double *sums = ARENA_ARRAY(rows->arena, double, 4 * in->local.count), alone[4] = {0};
+  int lanes = lanes_for(in->local.count, in->count), i = 0;
+  double *sums = ARENA_ARRAY(rows->arena, double, lanes * in->local.count), alone[4] = {0},
+         *totals = buffer_doubles(&state->totals);
   if (!sums) return false;
   const uint16_t *of_row = in->local.of_row, *positions = in->positions;
   const double *numbers = v->numbers;
-  int i = 0;
   for (; in->local.count == 1 && i + 4 <= in->count; i += 4)
     for (int k = 0; k < 4; k++) alone[k] += numbers[positions[i + k]];
-  memcpy(sums, alone, sizeof alone);
-  for (; i < in->count; i++) sums[4 * of_row[positions[i]] + (i & 3)] += numbers[positions[i]];
-  for (i = 0; i < in->local.count; i++, sums += 4) {
-    tally *t = &tallies_of(state)[in->groups[i]];
-    if (!in->local.sizes[i]) continue;
-    t->count += in->local.sizes[i], t->total += sums[0] + sums[1] + sums[2] + sums[3],
-        t->has_real |= v->form == FORM_REALS;
-  }
+  sums[0] = alone[0] + alone[1] + alone[2] + alone[3];
+  for (; lanes == 4 && i + 4 <= in->count; i += 4)
+    for (int k = 0; k < 4; k++) sums[4 * of_row[positions[i + k]] + k] += numbers[positions[i + k]];
+  for (; i < in->count; i++) sums[lanes * of_row[positions[i]]] += numbers[positions[i]];
+  for (i = 0; i < in->local.count; i++, sums += lanes)
+    totals[in->groups[i]] += lanes == 4 ? sums[0] + sums[1] + sums[2] + sums[3] : sums[0];
+  for (i = 0; state->has_real.size && v->form == FORM_REALS && i < in->local.count; i++)
+    if (in->local.sizes[i]) state->has_real.at[in->groups[i]] = 1;
   if (v->form == FORM_INTEGERS && in->count)
     state->reach += fmax(fabs(v->lowest), fabs(v->highest)) * in->count;
-  return true;
+  return count_rows(state, in);
 }
 
 /* Few distinct values, or integers and reals mixed. */
-static bool add_entry(planner *p, aggregate_state *state, uint32_t group, value cell, int times) {
-  if (!value_is_number(cell)) return decline(p);
-  tally *t = &tallies_of(state)[group];
-  t->count += times, t->total += value_as_real(cell) * times,
-      t->has_real |= cell.type == VALUE_REAL;
-  if (cell.type == VALUE_INTEGER) state->reach += fabs(value_as_real(cell)) * times;
-  return true;
-}
-
-static void offer_best(planner *p, arena *kept, value *best, value candidate, int sign) {
-  int order = best->type == VALUE_NULL ? sign : value_compare(candidate, *best);
-  if (order * sign > 0) *best = value_keep(kept, candidate);
-  if (!order && candidate.type != best->type) decline(p);
-}
-
-static int sign_of(const aggregate_state *state) {
-  return state->aggregate->kind == MAXIMUM ? 1 : -1;
-}
-
-/* True if the bounds of the numbers settle what they add to a lone group. */
-static bool settle_by_bounds(aggregate_state *state, batch *rows, const grouped_rows *in,
-                             const vector *v) {
-  if (!has_bests(state) || in->local.count > 1 || !is_numeric(v)) return false;
-  int sign = sign_of(state);
-  if (v->lowest > v->highest) return true;
-  value *best = &bests_of(state)[in->groups[0]],
-        bound = value_of_number(rows->arena, v->form, sign > 0 ? v->highest : v->lowest);
-  if (!v->is_tight || state->aggregate->filter || memchr(in->mask, 0, (size_t)rows->rows))
-    return best->type != VALUE_NULL && value_compare(bound, *best) * sign < 0;
-  offer_best(rows->planner, state->kept, best, bound, sign);
-  return true;
-}
-
-/* Two for each group, so that neighbouring rows of one group do not wait for each other. */
-static bool find_best_number(aggregate_state *state, batch *rows, const grouped_rows *in,
-                             const vector *v) {
-  int sign = sign_of(state);
-  double *highest = arena_take(rows->arena, 2 * (size_t)in->local.count * sizeof *highest);
-  if (!highest) return false;
-  for (int i = 0; i < 2 * in->local.count; i++) highest[i] = -INFINITY;
-  for (int i = 0, count = in->count; i < count; i++) {
-    int row = in->positions[i];
-    double number = v->numbers[row] * sign, *held = &highest[2 * in->local.of_row[row] + (i & 1)];
-    *held = number > *held ? number : *held;
-  }
-  for (int i = 0; i < in->local.count; i++, highest += 2) {
-    double number = (highest[0] > highest[1] ? highest[0] : highest[1]) * sign;
-    if (in->local.sizes[i])
-      offer_best(rows->planner, state->kept, &bests_of(state)[in->groups[i]],
-                 value_of_number(rows->arena, v->form, number), sign);
-  }
-  return !failed(rows->arena->error);
-}
-
-static bool find_best_entry(aggregate_state *state, batch *rows, const grouped_rows *in,
-                            const vector *v) {
-  int sign = sign_of(state);
-  int *best_row = ARENA_ARRAY(rows->arena, int, in->local.count); /* from 1 */
+static bool add_entries(aggregate_state *state, batch *rows, const grouped_rows *in,
+                        const vector *v) {
+  occurring pairs;
   v = vector_to_codes(rows->arena, v, in->mask, rows->rows, 0);
-  for (int i = 0; best_row && v && i < in->count; i++) {
-    int row = in->positions[i], *best = &best_row[in->local.of_row[row]];
-    if (*best) {
-      value candidate = v->entries[v->codes[row]], held = v->entries[v->codes[*best - 1]];
-      int order = v->codes[row] == v->codes[*best - 1] ? 0 : value_compare(candidate, held);
-      if (!order && candidate.type != held.type) return decline(rows->planner);
-      if (order * sign <= 0) continue;
-    }
-    *best = row + 1;
+  if (!aggregate_pairs(rows, in, v, &pairs)) return false;
+  for (int i = 0; i < pairs.count; i++) {
+    value entry = v->entries[pairs.codes[1][i]];
+    if (!value_is_number(entry)) return decline(rows->planner);
+    uint32_t group = in->groups[pairs.codes[0][i]];
+    double sum = value_as_real(entry) * pairs.sizes[pairs.numbers[i]];
+    buffer_doubles(&state->totals)[group] += sum;
+    if (entry.type == VALUE_INTEGER)
+      state->reach += fabs(sum);
+    else if (state->has_real.size)
+      state->has_real.at[group] = 1;
   }
-  for (int i = 0; best_row && v && i < in->local.count; i++)
-    if (best_row[i])
-      offer_best(rows->planner, state->kept, &bests_of(state)[in->groups[i]],
-                 vector_at(rows->arena, v, best_row[i] - 1), sign);
-  return !failed(rows->arena->error);
+  return count_rows(state, in);
 }
 
 static bool drop_nulls(batch *rows, const vector *v, uint8_t **narrowed, const uint8_t *mask) {
@@ -190,7 +132,10 @@ bool aggregate_feed(aggregate_state *state, batch *rows, grouped_rows in) {
   if (v && v->form == FORM_CODES &&
       (a->kind >= MINIMUM || (a->kind >= SUM && v->entry_count > FEW_ENTRIES)))
     v = vector_narrow(rows->arena, v, rows->rows);
-  if (v && settle_by_bounds(state, rows, &in, v)) return !failed(rows->arena->error);
+  if (v &&
+      (has_bests(state) ? extremes_settle_by_bounds(state, rows, &in, v)
+                        : a->kind == COUNT_DISTINCT && count_distinct_entries(state, rows, &in, v)))
+    return !failed(rows->arena->error);
   if (a->argument && !(v && drop_nulls(rows, v, &narrowed, in.mask))) return false;
   if (narrowed) in.mask = narrowed, in.positions = NULL;
   bool is_recounted = !in.positions, only_counts = a->kind <= COUNT_VALUES && in.local.count == 1;
@@ -203,37 +148,56 @@ bool aggregate_feed(aggregate_state *state, batch *rows, grouped_rows in) {
   if (is_recounted && !(in.local.sizes = count_codes(rows->arena, in.local.of_row, in.local.count,
                                                      in.positions, in.count)))
     return false;
-  if (a->kind <= COUNT_VALUES || !v) return count_rows(&in, tallies_of(state));
+  if (a->kind <= COUNT_VALUES || !v) return count_rows(state, &in);
   switch (a->kind) {
   case COUNT_DISTINCT: return count_distinct(state, rows, &in, v);
   case MINIMUM:
-  case MAXIMUM: return (is_numeric(v) ? find_best_number : find_best_entry)(state, rows, &in, v);
+  case MAXIMUM: return extremes_find(state, rows, &in, v);
   case PERCENTILE: return percentiles_gather(state, rows, &in, v);
   default:
-    return v->form == FORM_INTEGERS || v->form == FORM_REALS
-               ? add_numbers(state, rows, &in, v)
-               : aggregate_entries(state, rows, &in, v, add_entry);
+    return v->form == FORM_INTEGERS || v->form == FORM_REALS ? add_numbers(state, rows, &in, v)
+                                                             : add_entries(state, rows, &in, v);
   }
 }
 
-value aggregate_result(planner *p, const aggregate_state *state, size_t group) {
+/* Turns the totals into cells. A sum is an integer unless a real went into it. */
+static bool finish_totals(planner *p, aggregate_state *state, size_t count) {
   aggregate_kind kind = state->aggregate->kind;
-  const tally *t = &tallies_of(state)[group];
-  if (kind <= COUNT_DISTINCT) return integer_value(t->count);
-  if (has_bests(state)) return bests_of(state)[group];
-  if (!t->count) return kind == TOTAL ? real_value(0) : NULL_VALUE;
-  if (!isfinite(t->total) || (kind == SUM && state->reach >= 2 * EXACT_LIMIT))
-    return decline(p), NULL_VALUE;
-  return kind == AVERAGE               ? real_value(t->total / (double)t->count)
-         : kind == SUM && !t->has_real ? integer_value((int64_t)t->total)
-                                       : real_value(t->total);
+  const double *counts = buffer_doubles(&state->counts);
+  double *totals = buffer_doubles(&state->totals);
+  bool is_whole = kind == SUM && !(count && memchr(state->has_real.at, 1, count)), is_finite = true;
+  if (kind == SUM && state->reach >= 2 * EXACT_LIMIT) return decline(p);
+  coder_takes_form(&state->coder, is_whole ? FORM_INTEGERS : FORM_REALS);
+  for (size_t i = 0; i < count; i++) {
+    double total = kind == AVERAGE ? totals[i] / counts[i] : totals[i];
+    is_finite &= fabs(totals[i]) < INFINITY;
+    totals[i] = counts[i] > 0 || kind == TOTAL ? total : other_cell(0);
+  }
+  if (!is_finite) return decline(p);
+  for (size_t i = 0; kind == SUM && !is_whole && i < count; i++)
+    if (counts[i] > 0 && !state->has_real.at[i])
+      totals[i] = cell_of_value(&state->coder, integer_value((int64_t)totals[i]));
+  return !failed(&p->error);
+}
+
+bool aggregate_finish(planner *p, aggregate_state *state, size_t count, cell_column *result) {
+  aggregate_kind kind = state->aggregate->kind;
+  bool is_count = kind <= COUNT_DISTINCT;
+  if (is_count) coder_takes_form(&state->coder, FORM_INTEGERS);
+  if ((kind == PERCENTILE && !percentiles_settle(p, state, count)) ||
+      (!is_count && !has_bests(state) && !finish_totals(p, state, count)))
+    return false;
+  *result = state->coder.column;
+  result->cells = arena_take_over(state->coder.kept, is_count ? &state->counts : &state->totals);
+  return !failed(&p->error);
 }
 
 void aggregate_free(aggregate_state *state) {
-  buffer_free(&state->tallies);
-  buffer_free(&state->bests);
-  intern_free(&state->seen);
-  intern_free(&state->words);
-  buffer_free(&state->bits);
+  coder_free(&state->coder);
+  buffer_free(&state->counts);
+  buffer_free(&state->totals);
+  buffer_free(&state->has_real);
+  buffer_free(&state->last_runs);
   buffer_free(&state->runs);
+  if (state->seen) count_distinct_free(state->seen);
 }

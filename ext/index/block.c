@@ -39,8 +39,11 @@ source *table_by_row_id(arena *a, const relation *r, expr *key) {
 bool is_integer_column(expr *e) {
   e = see_through(e);
   while (definition_of(e)) e = see_through(definition_of(e));
-  return e->kind == EXPR_COLUMN && e->source && column_of(e)->type &&
-         same_name(column_of(e)->type, "INTEGER");
+  if (e->kind != EXPR_COLUMN || !e->source || !column_of(e)->type) return false;
+  const value_rows *answer = answer_of(e->source);
+  const cell_column *made = answer ? &answer->columns[e->column % VALUES_WIDTH] : NULL;
+  return made ? made->form == FORM_INTEGERS && !made->other_count
+              : same_name(column_of(e)->type, "INTEGER");
 }
 
 typedef struct {
@@ -83,13 +86,15 @@ unsigned relations_in(const block *b, expr *e) {
 
 typedef struct {
   walker base;
-  bool aggregates, has_window;
+  bool aggregates;
+  int windows;
+  const expr *last_window;
 } call_finder;
 
 static bool note_call(walker *w, expr *e) {
   call_finder *finder = (call_finder *)w;
   finder->aggregates |= is_aggregate(e);
-  finder->has_window |= e->over != NULL;
+  if (e->over) finder->windows++, finder->last_window = e;
   if (e->query && e->arguments.count) walk_expr(w, argument(e, 0));
   return !e->query;
 }
@@ -107,7 +112,12 @@ bool core_aggregates(const select_core *core, const query *q) {
 }
 
 bool core_has_window(const select_core *core, const query *q) {
-  return find_calls(core, q).has_window;
+  return find_calls(core, q).windows;
+}
+
+const expr *core_lone_window(const select_core *core, const query *q) {
+  call_finder found = find_calls(core, q);
+  return found.windows == 1 ? found.last_window : NULL;
 }
 
 static bool add_conditions(block *b, expr_list *list, expr *e) {
@@ -155,13 +165,15 @@ static void take_joins(block *b, expr_list *conditions, join_round round, relati
 
 static bool add_relation(block *b, source *from) {
   const schema_table *table = from->table;
-  if (!table || table->rowid_column < 0 || table->is_virtual || table->is_view ||
-      b->relation_count == MOST_RELATIONS || table_has_collation(table) ||
-      policy_hides_column(b->planner->connection->policy, table->name, "id"))
+  const value_rows *answer = answer_of(from);
+  if (b->relation_count == MOST_RELATIONS ||
+      (!answer && (!table || table->rowid_column < 0 || table->is_virtual || table->is_view ||
+                   table_has_collation(table) ||
+                   policy_hides_column(b->planner->connection->policy, table->name, "id"))))
     return decline(b->planner);
   relation *r = ARENA_NEW(&b->planner->work, relation);
   if (!r) return false;
-  r->source = from;
+  r->source = from, r->answer = answer;
   r->family = r->bit = 1u << b->relation_count;
   b->relations[b->relation_count++] = r;
   return true;
@@ -248,7 +260,8 @@ bool block_open(planner *p, select_core *core, int part, block *b) {
     if (b->root) return decline(p);
     b->root = b->relations[i];
   }
-  return (b->root && b->root->source->table->known &&
+  return (b->root && b->root->answer) ||
+         (b->root && b->root->source->table->known &&
           (b->absent.count || indexed_table_number(b->root->source->table->name) >= 0)) ||
          decline(p);
 }
@@ -275,7 +288,7 @@ bool block_compile(block *b) {
   if (!p->is_open) return decline(p);
   for (int i = 0; i < b->relation_count; i++)
     b->relations[i]->index = store_table(&p->store, b->relations[i]->source->table->name);
-  if (!b->root->index && !b->absent.count) return decline(p);
+  if (!b->root->index && !b->root->answer && !b->absent.count) return decline(p);
   for (int i = 0; i < b->absent.count && !failed(&p->error); i++)
     require_no_match(b, b->absent.at[i]);
   for (int i = 0; i < b->conditions.count && !failed(&p->error); i++) {

@@ -51,8 +51,8 @@ node *leaf_node(planner *p, relation *r, leaf wanted) {
   if (i == MOST_LEAVES) return decline(p);
   /* Reading a blob asks no authorizer. In the sandbox, admission has asked the host already. */
   visibility_check check = {{.after = is_visible}, p};
-  if (i == r->leaf_count && wanted.kind != LEAF_UNSTORED && !p->connection->host_allows &&
-      !walk_expr(&check.base, wanted.source_sql))
+  if (i == r->leaf_count && wanted.kind != LEAF_UNSTORED && !r->answer &&
+      !p->connection->host_allows && !walk_expr(&check.base, wanted.source_sql))
     return NULL;
   if (i == r->leaf_count) r->leaves[r->leaf_count++] = wanted;
   node *n = new_node(p, NODE_LEAF, NULL);
@@ -169,6 +169,10 @@ node *compile_node(block *b, relation *r, expr *e) {
 }
 
 node *row_id_node(block *b, relation *r) {
+  expr *nothing = r->answer ? expr_constant(&b->planner->work, NULL_VALUE) : NULL;
+  if (r->answer)
+    return nothing ? leaf_node(b->planner, r, (leaf){.kind = LEAF_PLACE, .source_sql = nothing})
+                   : NULL;
   return compile_node(b, r,
                       expr_of_source(&b->planner->work, r->source, r->source->table->rowid_column));
 }

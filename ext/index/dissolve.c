@@ -35,7 +35,7 @@ static bool copy_in_place(copier *c, expr **e) {
 static bool copy_source(copier *c, const source *from, const source *user) {
   arena *a = c->planner->tree;
   source *copy = ARENA_NEW(a, source);
-  if (!copy || from->is_call || (!from->table && !from->cte)) return false;
+  if (!copy || (from->is_call && !answer_of(from)) || (!from->table && !from->cte)) return false;
   *copy = *from;
   copy->equivalent = NULL, copy->is_dissolved = false;
   copy->label = arena_format(a, "%s:%s", user->label, from->label);
@@ -107,7 +107,8 @@ select_core *dissolvable_core(planner *p, source *from) {
       (from->cte && from->cte->is_recursive))
     return NULL;
   select_core *core = q->cores[0];
-  if (!core->from.count || core->distinct || core_aggregates(core, q) || core_has_window(core, q))
+  if (!core->from.count || core->distinct || (!core->is_answered && core_aggregates(core, q)) ||
+      core_has_window(core, q))
     return NULL;
   for (int i = 0; i < core->column_count; i++)
     if (from->columns[i].is_used && !can_be_spelled_out(core, core->columns[i].value)) return NULL;

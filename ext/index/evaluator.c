@@ -23,14 +23,6 @@ struct evaluator {
   int result_count;
 };
 
-void write_value_key(buffer *key, value v) {
-  buffer_char(key, (char)v.type);
-  if (value_is_number(v)) buffer_add(key, &v.integer, sizeof v.integer);
-  if (v.type < VALUE_TEXT) return;
-  buffer_add(key, &(uint32_t){(uint32_t)v.bytes.size}, sizeof(uint32_t));
-  buffer_text(key, v.bytes);
-}
-
 sqlite3_stmt *prepare_printed(planner *p, printer *printed) {
   const char *sql = print_finish(printed);
   sqlite3_stmt *fresh = NULL, *statement = NULL;
@@ -109,12 +101,12 @@ const vector *evaluate_in_sql(batch *rows, node *n, const vector **inputs, const
                       positions ? mask_positions(mask, rows->rows, positions) : 0, rows->rows,
                       &distinct))
     return NULL;
+  occurring present;
   value *results = ARENA_ARRAY(rows->arena, value, distinct.count);
-  for (int i = 0; results && i < distinct.count && !failed(&p->error); i++) {
-    int codes[VALUES_WIDTH];
-    if (!tries_all && !distinct.sizes[i]) continue;
-    combination_codes(&distinct, i, codes);
-    for (int k = 0; k < ev->row.width; k++) ev->cells[k] = parts[k]->entries[codes[k]];
+  if (!results || !combinations_occurring(rows->arena, &distinct, &present)) return NULL;
+  for (int at = 0; at < present.count && !failed(&p->error); at++) {
+    int i = present.numbers[at];
+    for (int k = 0; k < ev->row.width; k++) ev->cells[k] = parts[k]->entries[present.codes[k][at]];
     results[i] = result_for_cells(rows, ev);
     if (results[i].type >= VALUE_TEXT && results[i].bytes.size > LONGEST_REMEMBERED &&
         (p->long_bytes += results[i].bytes.size) > MOST_LONG_BYTES)

@@ -111,7 +111,7 @@ static bool narrow_to_wanted(planner *p, relation *r, node *id) {
 
 static bool find_key_range(planner *p, const relation *r, node *key, double *lowest,
                            double *highest) {
-  const key_table *keys = r->index ? collect_own_set(p, r, key) : decline(p);
+  const key_table *keys = relation_size(r) ? collect_own_set(p, r, key) : decline(p);
   if (keys) *lowest = (double)keys->base, *highest = (double)(keys->base + keys->size - 1);
   return keys;
 }

@@ -14,7 +14,7 @@ bool key_table_start(planner *p, key_table *t, double lowest, double highest, bo
   /* One more, which stays empty, stands for every key outside the range. */
   t->states = ARENA_ARRAY(&p->work, uint8_t, t->size + 1);
   t->numbers = has_values ? arena_take(&p->work, (size_t)t->size * sizeof *t->numbers) : NULL;
-  t->pool_count = 0;
+
   return !failed(&p->error);
 }
 

@@ -16,6 +16,17 @@ static const run *run_numbered(const aggregate_state *state, uint32_t number) {
   return number ? (const run *)(const void *)state->runs.at + number - 1 : NULL;
 }
 
+static uint32_t *last_runs_of(const aggregate_state *state) {
+  return (uint32_t *)(void *)state->last_runs.at;
+}
+
+/* One group's values. */
+typedef struct {
+  const aggregate_state *state;
+  const run *last;
+  size_t count;
+} gathered;
+
 static const double *finite_numbers(batch *rows, const grouped_rows *in, const vector *v) {
   if ((v->form == FORM_INTEGERS || v->form == FORM_REALS) && v->lowest > -INFINITY &&
       v->highest < INFINITY)
@@ -39,11 +50,11 @@ bool percentiles_gather(aggregate_state *state, batch *rows, const grouped_rows 
   if (!numbers || !values || !ends) return false;
   for (int i = 0, start = 0; i < in->local.count; start += in->local.sizes[i++]) {
     if (!in->local.sizes[i]) continue;
-    tally *t = &tallies_of(state)[in->groups[i]];
+    uint32_t *last = &last_runs_of(state)[in->groups[i]];
     ends[i] = values + start;
-    buffer_add(&state->runs, &(run){ends[i], in->local.sizes[i], t->last_run}, sizeof(run));
-    t->last_run = (uint32_t)(state->runs.size / sizeof(run));
-    t->count += in->local.sizes[i];
+    buffer_add(&state->runs, &(run){ends[i], in->local.sizes[i], *last}, sizeof(run));
+    *last = (uint32_t)(state->runs.size / sizeof(run));
+    buffer_doubles(&state->counts)[in->groups[i]] += in->local.sizes[i];
   }
   if (state->runs.failed) return error_no_memory(&p->error);
   const uint16_t *positions = in->positions, *of_row = in->local.of_row;
@@ -52,8 +63,8 @@ bool percentiles_gather(aggregate_state *state, batch *rows, const grouped_rows 
     for (int i = 0; i < count; i++) values[i] = numbers[positions[i]];
   else
     for (int i = 0; i < count; i++) *ends[of_row[positions[i]]]++ = numbers[positions[i]];
-  return (*state->gathered_bytes += bytes + state->runs.size - runs_before) < MOST_STATE_BYTES ||
-         decline(p);
+  *state->gathered_bytes += bytes + state->runs.size - runs_before;
+  return true;
 }
 
 typedef struct {
@@ -63,11 +74,11 @@ typedef struct {
 #define EVERY_VALUE ((bracket){-INFINITY, INFINITY})
 
 /* Four standard deviations each way. */
-static bracket bracket_by_sample(const aggregate_state *state, const tally *t, double share) {
+static bracket bracket_by_sample(gathered group) {
+  double share = group.state->aggregate->percent / 100;
   double sample[SAMPLE_SIZE];
-  size_t stride = (size_t)t->count / SAMPLE_SIZE, taken = 0, at = 0;
-  for (const run *r = run_numbered(state, t->last_run); r;
-       at -= r->count, r = run_numbered(state, r->previous))
+  size_t stride = group.count / SAMPLE_SIZE, taken = 0, at = 0;
+  for (const run *r = group.last; r; at -= r->count, r = run_numbered(group.state, r->previous))
     for (; at < r->count; at += stride)
       if (taken < SAMPLE_SIZE) sample[taken++] = r->values[at];
   double middle = share * (double)taken, margin = 4 * sqrt(middle * (1 - share)) + 2;
@@ -78,35 +89,32 @@ static bracket bracket_by_sample(const aggregate_state *state, const tally *t, d
 }
 
 /* False if the answer lies outside the bracket. `near` has room for all the group's values. */
-static bool settle_within(const aggregate_state *state, tally *t, bracket within,
-                          double *restrict near) {
+static bool settle_within(gathered group, bracket within, double *restrict near, double *answer) {
   size_t below = 0, count = 0;
-  for (const run *r = run_numbered(state, t->last_run); r; r = run_numbered(state, r->previous)) {
+  for (const run *r = group.last; r; r = run_numbered(group.state, r->previous)) {
     for (const double *next = r->values, *end = next + r->count; next < end; next++) {
       near[count] = *next;
       below += *next < within.low;
       count += (*next >= within.low) & (*next <= within.high);
     }
   }
-  double place = percentile_place((size_t)t->count, state->aggregate->percent) - (double)below;
+  double place = percentile_place(group.count, group.state->aggregate->percent) - (double)below;
   if (place < 0 || place > (double)count - 1) return false;
-  t->total = value_at_place(near, count, place, false);
+  *answer = value_at_place(near, count, place, false);
   return true;
 }
 
 bool percentiles_settle(planner *p, aggregate_state *state, size_t group_count) {
-  tally *tallies = tallies_of(state);
-  int64_t largest = 0;
-  for (size_t i = 0; i < group_count; i++)
-    largest = tallies[i].count > largest ? tallies[i].count : largest;
-  double *near = sqlite3_malloc64((size_t)(largest + 1) * sizeof *near);
+  const double *counts = buffer_doubles(&state->counts);
+  double largest = 0, *answers = buffer_doubles(&state->totals);
+  for (size_t i = 0; i < group_count; i++) largest = counts[i] > largest ? counts[i] : largest;
+  double *near = sqlite3_malloc64(((size_t)largest + 1) * sizeof *near);
   if (!near) return error_no_memory(&p->error);
   for (size_t i = 0; i < group_count; i++) {
-    tally *t = &tallies[i];
-    if (t->count < FEWEST_SAMPLED ||
-        !settle_within(state, t, bracket_by_sample(state, t, state->aggregate->percent / 100),
-                       near))
-      settle_within(state, t, EVERY_VALUE, near);
+    gathered group = {state, run_numbered(state, last_runs_of(state)[i]), (size_t)counts[i]};
+    if (group.count < FEWEST_SAMPLED ||
+        !settle_within(group, bracket_by_sample(group), near, &answers[i]))
+      settle_within(group, EVERY_VALUE, near, &answers[i]);
   }
   sqlite3_free(near);
   return true;

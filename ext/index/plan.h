@@ -9,8 +9,9 @@
 
 #include "index/index.h"
 #include "index/store.h"
+#include "index/tuples.h"
 
-enum { MOST_RELATIONS = 8, MOST_LEAVES = 63, VALUES_WIDTH = 24 };
+enum { MOST_RELATIONS = 8, MOST_LEAVES = 63, VALUES_WIDTH = WIDEST_TUPLE };
 
 #define VALUES_TABLE INDEX_PREFIX "values"
 
@@ -29,7 +30,7 @@ typedef struct {
   evaluator *evaluators;
   intern_table pooled; /* the values in every key_table's pool */
   buffer pool_places, key;
-  int parameter_count, effort, depth, copies;
+  int parameter_count, effort, depth, copies, answer_count;
   size_t long_bytes; /* of long values that operations have given */
   /* Whether unixepoch() rounds the last millisecond up, and whether julianday() rounds at all: 1,
    * -1, or 0 if unknown. */
@@ -57,11 +58,19 @@ typedef struct {
   bool has_null, is_empty; /* of a set */
 } key_table;
 
-typedef enum { LEAF_COLUMN, LEAF_PATH, LEAF_INSIDE_PATH, LEAF_PARENT, LEAF_UNSTORED } leaf_kind;
+typedef enum {
+  LEAF_COLUMN,
+  LEAF_PATH,
+  LEAF_INSIDE_PATH,
+  LEAF_PARENT,
+  LEAF_UNSTORED,
+  LEAF_PLACE
+} leaf_kind;
 
 /* What a relation reads: from a chunk by `name`, or from the table by `source_sql`.
  * LEAF_INSIDE_PATH lies below the path of that name, and so is NULL wherever that holds a stored
- * scalar. Of LEAF_PARENT, all that counts is whether it is NULL: then the span has no parent. */
+ * scalar. Of LEAF_PARENT, all that counts is whether it is NULL: then the span has no parent.
+ * LEAF_PLACE is to an answer what a row id is to a table. */
 typedef struct {
   leaf_kind kind;
   expr *source_sql;
@@ -104,9 +113,20 @@ typedef struct {
   key_table *table;
 } export;
 
+/* What the table VALUES_TABLE shows: row ids, or groups, or one row of values. */
+typedef struct {
+  const double *ids; /* with `columns`: the places of the rows, unless those are 0, 1, 2... */
+  const cell_column *columns; /* of groups: the keys, then the aggregates */
+  const value *cells;         /* of one row that the owner keeps changing, and that never ends */
+  int width, key_count;
+  int64_t count;  /* negative for that one row */
+  bool is_by_key; /* the groups are in the order of their one key */
+} value_rows;
+
 struct relation {
   source *source;
   const table_index *index; /* NULL for a small table that is read whole */
+  const value_rows *answer; /* in place of a table */
   relation *owner;          /* whose column `key` equals this one's `own_key`; NULL for the root */
   expr *key, *own_key;      /* which is its row id, or else must turn out not to repeat */
   bool is_optional;         /* it is the right side of a LEFT JOIN */
@@ -121,6 +141,11 @@ struct relation {
   export *exports;
   int export_count;
 };
+
+/* About how many rows it has; 0 for a small table. */
+static inline int64_t relation_size(const relation *r) {
+  return r->answer ? r->answer->count : r->index ? r->index->row_count : 0;
+}
 
 /* A LEFT JOIN that may find several rows can be split: into an inner join, and the rows that find
  * none. A part of a block has a bit for each such join, set where the right side is absent. */
@@ -162,6 +187,8 @@ bool is_integer_column(expr *e);
 /* Whether the results, or the order, aggregate rows or use a window. */
 bool core_aggregates(const select_core *core, const query *q);
 bool core_has_window(const select_core *core, const query *q);
+/* The call of a window function, if there is just one. */
+const expr *core_lone_window(const select_core *core, const query *q);
 
 /* dissolve.c */
 /* The core of a subquery that only picks rows and computes columns; else NULL. */
@@ -234,14 +261,7 @@ void evaluators_free(planner *p);
 /* Prepares a part of the tree that has been printed to stand alone. */
 struct printer;
 sqlite3_stmt *prepare_printed(planner *p, struct printer *printed);
-/* Bytes that are equal for equal values of one type. */
-void write_value_key(buffer *key, value v);
-/* 1 for 1.0. */
-static inline value unite_numbers(value v) {
-  bool is_whole = v.type == VALUE_REAL && v.real >= -0x1p63 && v.real < 0x1p63 &&
-                  v.real == (double)(int64_t)v.real;
-  return is_whole ? integer_value((int64_t)v.real) : v;
-}
+
 /* key_table.c */
 bool key_table_start(planner *p, key_table *t, double lowest, double highest, bool has_values);
 bool key_table_set(planner *p, key_table *t, int64_t key, value v);
@@ -284,22 +304,6 @@ typedef struct {
   double percent;
 } aggregate;
 
-/* Rows of `width` cells, which the table VALUES_TABLE shows. */
-typedef struct {
-  const value *cells;
-  const double *ids; /* in place of cells, one to a row */
-  int width;
-  int64_t count;  /* negative for one row that the owner keeps changing, and that never ends */
-  bool is_by_key; /* of groups: they are in the order of their one key */
-} value_rows;
-
-/* The first `count` groups when they are ordered by one cell. */
-typedef struct {
-  int slot;
-  const order_term *order;
-  int64_t count;
-} leading_groups;
-
 /* The keys and the aggregates, as compiled for a block or for one part of it. */
 typedef struct {
   block *block;
@@ -309,10 +313,36 @@ typedef struct {
 } grouping;
 
 bool compile_aggregate(block *b, expr *call, aggregate *result);
-/* A row for each group, in `a`: its keys, then its aggregates. With no keys there is always one.
- * Given `wanted`, groups that cannot be among those may be left out. */
-bool group_rows(const grouping *parts, int part_count, const leading_groups *wanted, arena *a,
-                value_rows *result);
+/* A row for each group, in `a`. With no keys there is always one. */
+bool group_rows(const grouping *parts, int part_count, arena *a, value_rows *result);
+
+/* top_rows.c */
+/* The first `limit` rows of each partition; all, if that is negative. */
+typedef struct {
+  order_list order;
+  int64_t limit;
+  expr_list partition;
+} top_rows;
+
+static inline bool is_top_n(top_rows top) {
+  return top.order.count && top.limit > 0;
+}
+/* With no ORDER BY, the order is that of the groups. */
+top_rows top_rows_of(planner *p, const select_core *core, const query *q);
+/* Sets the `last_rank` of the core's subqueries. */
+void top_rows_pass_down(const select_core *outer);
+/* What a term of GROUP BY or ORDER BY stands for. */
+expr *term_of(const select_core *core, expr *term);
+
+/* answer.c */
+/* The groups that a source shows, if they are enough to plan for. */
+const value_rows *answer_of(const source *from);
+/* Fills in the leaves and the count of `rows`, from that place on. */
+bool answer_read(const relation *r, int64_t first, batch *rows);
+/* The rows at some places, which it overwrites. */
+value_rows answer_pick(const value_rows *answer, double *places, int64_t count);
+/* Drops the groups that a core which reads them would not show. Only a fatal error gives false. */
+bool answer_thin(planner *p, select_core *core, top_rows top, value_rows *groups);
 
 /* select.c */
 /* The values of `key` among the block's rows, as a set. */
@@ -320,23 +350,29 @@ key_table *collect_set(block *b, node *key);
 /* The same among the rows of `r` that meet the conditions which need no other relation. */
 key_table *collect_own_set(planner *p, const relation *r, node *key);
 key_table *set_of_numbers(planner *p, const double *numbers, size_t count);
-/* The root's row ids, ascending. With a `rank`, only the rows that could be among the first `limit`
- * when ordered by it; without, a `limit` that is not negative cuts the list short. */
-bool select_ids(block *b, node *rank, const order_term *order, int64_t limit, value_rows *result);
-/* What orders as `number` does under the term, with larger first. */
-double rank_of(double number, const order_term *order);
+/* The root's row ids, ascending; or if it is an answer, its rows. Those that cannot be among the
+ * top may be left out. */
+bool select_ids(block *b, top_rows top, value_rows *result);
+bool append_numbers(batch *rows, buffer *list, const double *numbers, const uint16_t *positions,
+                    int count);
+/* leaders.c and partitions.c: each adds those ids to `found`, as doubles in a few ascending runs.
+ */
+bool select_leaders(block *b, node *id, top_rows top, buffer *found);
+bool select_partition_leaders(block *b, node *id, top_rows top, buffer *found);
 
 /* values_table.c */
 extern const sqlite3_module VALUES_MODULE;
 source *values_source(planner *p, arena *a, value_rows *rows);
+/* NULL for any other source. */
+const value_rows *values_of_source(const source *from);
+/* A time's text is built in `room`. */
+value values_at(const value_rows *rows, int64_t row, int slot, time_room *room);
 /* Cell `slot` of that source, which compares as an expression of this affinity does. */
 expr *values_column(arena *a, source *from, int slot, affinity kind);
 
 /* rewrite.c: each replaces a core by one that reads the answer. `q` is NULL in a compound. */
 bool rewrite_grouped(block *b, select_core *core, query *q);
 bool rewrite_selection(block *b, select_core *core, query *q);
-/* What a term of GROUP BY or ORDER BY stands for. */
-expr *term_of(const select_core *core, expr *term);
 
 /* accelerate.c */
 bool accelerate_query(planner *p, query *q);

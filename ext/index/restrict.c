@@ -254,6 +254,9 @@ static bool restrict_logic(batch *rows, node *n, bool wanted, uint8_t *restrict 
 static bool restrict_membership(batch *rows, node *n, bool wanted, uint8_t *mask) {
   const vector *keys = evaluate_keys(rows, n->inputs[0], mask);
   if (!keys) return false;
+  if (wanted && (keys->highest < (double)n->table->base ||
+                 keys->lowest >= (double)(n->table->base + n->table->size)))
+    return clear(rows, mask), true;
   key_table_restrict(n->table, keys, wanted, mask, rows->rows);
   if (wanted || n->kind == NODE_PRESENT) return true;
   if (n->table->has_null) clear(rows, mask);

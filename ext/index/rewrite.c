@@ -53,11 +53,6 @@ static void protect_aliases(const block *b, select_core *core, const query *q) {
   for (int i = 0; q && i < q->order.count; i++) q->order.at[i].key->is_shadowed = false;
 }
 
-expr *term_of(const select_core *core, expr *term) {
-  int64_t position = term->kind == EXPR_COLLATE ? 0 : ordinal_of(term);
-  return position > 0 && position <= core->column_count ? core->columns[position - 1].value : term;
-}
-
 static int place_in(expr_list list, expr *e) {
   for (int i = 0; i < list.count; i++)
     if (expr_equal(see_through(list.at[i]), see_through(e))) return i;
@@ -121,7 +116,7 @@ static bool find_grouped(walker *w, expr *e) {
 
 static bool collect_keys(output_finder *f, select_core *core) {
   block *b = f->block;
-  bool is_distinct = !core->group.count && core->distinct && f->is_only_distinct;
+  bool is_distinct = f->is_only_distinct;
   for (int i = 0; i < (is_distinct ? core->column_count : core->group.count); i++) {
     expr *key =
         see_through(is_distinct ? core->columns[i].value : term_of(core, core->group.at[i]));
@@ -139,20 +134,6 @@ static bool collect_keys(output_finder *f, select_core *core) {
     }
   }
   return true;
-}
-
-/* How many rows the LIMIT and OFFSET let through or skip; -1 if that is not known. */
-static int64_t rows_needed(const query *q) {
-  int64_t needed = 0;
-  const expr *counts[] = {q ? q->limit : NULL, q ? q->skip : NULL};
-  for (int i = 0; i < 2 && counts[i]; i++) {
-    value count = counts[i]->constant;
-    if (!is_constant(counts[i]) || count.type != VALUE_INTEGER || count.integer < 0 ||
-        count.integer > INT32_MAX)
-      return -1;
-    needed += count.integer;
-  }
-  return needed ? needed : -1;
 }
 
 static int slot_of(const output_finder *f, substitution s) {
@@ -186,20 +167,12 @@ static int compile_parts(output_finder *f, select_core *core, grouping *parts) {
   return count;
 }
 
-static value_rows *run_grouped(output_finder *f, select_core *core, const query *q) {
+static value_rows *run_grouped(output_finder *f, select_core *core) {
   planner *p = f->block->planner;
   grouping parts[MOST_PARTS];
   value_rows *groups = ARENA_NEW(p->tree, value_rows);
   int part_count = groups ? compile_parts(f, core, parts) : 0;
-  if (!part_count) return NULL;
-  leading_groups wanted = {-1, q ? q->order.at : NULL, rows_needed(q)};
-  bool can_cut = q && wanted.count > 0 && q->order.count && !core->having && !core->distinct &&
-                 !core_has_window(core, q);
-  for (int i = 0; can_cut && i < f->found_count; i++)
-    if (f->found[i].node == unaliased(term_of(core, wanted.order->key)))
-      wanted.slot = slot_of(f, f->found[i]);
-  return group_rows(parts, part_count, wanted.slot < 0 ? NULL : &wanted, p->tree, groups) ? groups
-                                                                                          : NULL;
+  return part_count && group_rows(parts, part_count, p->tree, groups) ? groups : NULL;
 }
 
 /* All that can fail is done before the tree is touched. */
@@ -220,7 +193,7 @@ bool rewrite_grouped(block *b, select_core *core, query *q) {
       .base = {.before = find_grouped}, .block = b, .is_only_distinct = !core_aggregates(core, q)};
   if (!collect_keys(&f, core)) return false;
   walk_outputs(&f.base, core, q);
-  value_rows *groups = failed(&p->error) ? NULL : run_grouped(&f, core, q);
+  value_rows *groups = failed(&p->error) ? NULL : run_grouped(&f, core);
   source_list from = {0};
   if (!groups || !source_list_add(p->tree, &from, values_source(p, p->tree, groups))) return false;
   for (int i = 0; i < f.keys.count; i++) {
@@ -239,7 +212,10 @@ bool rewrite_grouped(block *b, select_core *core, query *q) {
   if (!apply_substitutions(&f, from.at[0])) return false;
   if (from.count > 1) protect_aliases(b, core, q);
   core->from = from, core->group = group, core->where = core->having, core->having = NULL;
-  return true;
+  core->distinct &= !f.is_only_distinct, core->is_answered = true;
+  if (!answer_of(from.at[0])) return true;
+  p->answer_count++;
+  return answer_thin(p, core, top_rows_of(p, core, q), groups);
 }
 
 static bool find_selected(walker *w, expr *e) {
@@ -259,40 +235,62 @@ static bool find_selected(walker *w, expr *e) {
   return false;
 }
 
-/* Adds `r`, and the relations under it that the outputs read, each after its owner. */
-static bool add_joined(const block *b, const relation *r, unsigned read, select_core *joined) {
+/* Adds the relations under `r` that the outputs read, each after its owner. */
+static bool add_owned(const block *b, const relation *r, unsigned read, source_list *joined) {
   arena *a = b->planner->tree;
-  if (r->is_optional || (r->owner && !is_row_id(r->own_key))) return decline(b->planner);
-  expr *key =
-      r->owner ? expr_copy(a, r->key) : values_column(a, joined->from.at[0], 0, AFFINITY_NUMERIC);
-  if (!key || !source_list_add(a, &joined->from, table_by_row_id(a, r, key))) return false;
-  for (int i = 0; i < b->relation_count; i++)
-    if (b->relations[i]->owner == r && b->relations[i]->family & read &&
-        !add_joined(b, b->relations[i], read, joined))
+  for (int i = 0; i < b->relation_count; i++) {
+    const relation *owned = b->relations[i];
+    if (owned->owner != r || !(owned->family & read)) continue;
+    if (owned->is_optional || !is_row_id(owned->own_key)) return decline(b->planner);
+    expr *key = expr_copy(a, owned->key);
+    if (!key || !source_list_add(a, joined, table_by_row_id(a, owned, key)) ||
+        !add_owned(b, owned, read, joined))
       return false;
+  }
+  return true;
+}
+
+static bool join_root(const block *b, source_list *joined) {
+  arena *a = b->planner->tree;
+  expr *id = values_column(a, joined->at[0], 0, AFFINITY_NUMERIC);
+  return id && source_list_add(a, joined, table_by_row_id(a, b->root, id));
+}
+
+/* The picked groups take the place of all, and their keys break ties, as their order did. */
+static bool stand_for_answer(const block *b, source *picked, query *q) {
+  arena *a = b->planner->tree;
+  const value_rows *answer = b->root->answer;
+  picked->label = b->root->source->label;
+  for (int i = 0; !answer->is_by_key && i < answer->key_count; i++) {
+    expr *key = values_column(a, picked, i, AFFINITY_BLOB);
+    order_term *term = key ? ARENA_PUSH(a, q->order.at, q->order.count) : NULL;
+    if (!term) return false;
+    term->key = key;
+  }
   return true;
 }
 
 bool rewrite_selection(block *b, select_core *core, query *q) {
   planner *p = b->planner;
-  output_finder f = {.base = {.before = find_selected}, .block = b, .reads_only_ids = true};
+  const value_rows *answer = b->root->answer;
+  output_finder f = {.base = {.before = find_selected}, .block = b, .reads_only_ids = !answer};
   walk_outputs(&f.base, core, q);
-  int64_t needed = core->distinct || core_has_window(core, q) ? -1 : rows_needed(q);
-  bool is_top = needed > 0 && q->order.count;
-  if (!is_top && !b->conditions.count) return decline(p);
+  top_rows top = top_rows_of(p, core, q);
+  if (answer && !answer->is_by_key && !top.order.count) top.limit = -1;
+  if ((!is_top_n(top) && !b->conditions.count) || (answer && !q)) return decline(p);
   value_rows *ids = !failed(&p->error) && block_compile(b) ? ARENA_NEW(p->tree, value_rows) : NULL;
-  node *rank = ids && is_top ? compile_node(b, b->root, term_of(core, q->order.at[0].key)) : NULL;
-  if (!ids || failed(&p->error) ||
-      !select_ids(b, rank, is_top ? &q->order.at[0] : NULL, needed, ids))
-    return false;
-  if (!f.reads_only_ids && ids->count > CHUNK_ROWS && ids->count > b->root->index->row_count / 2)
+  if (!ids || !select_ids(b, top, ids)) return false;
+  if (!answer && !f.reads_only_ids && ids->count > CHUNK_ROWS &&
+      ids->count > relation_size(b->root) / 2)
     return decline(p);
-  select_core joined = {0};
-  if (!source_list_add(p->tree, &joined.from, values_source(p, p->tree, ids)) ||
-      !(f.reads_only_ids ? apply_substitutions(&f, joined.from.at[0])
-                         : add_joined(b, b->root, f.read, &joined)))
+  source_list joined = {0};
+  if (!source_list_add(p->tree, &joined, values_source(p, p->tree, ids)) ||
+      !(f.reads_only_ids
+            ? apply_substitutions(&f, joined.at[0])
+            : (answer || join_root(b, &joined)) && add_owned(b, b->root, f.read, &joined)) ||
+      (answer && !stand_for_answer(b, joined.at[0], q)))
     return false;
-  if (joined.from.count > 1) protect_aliases(b, core, q);
-  core->from = joined.from, core->where = NULL;
+  if (joined.count > 1) protect_aliases(b, core, q);
+  core->from = joined, core->where = NULL, core->is_answered = true;
   return true;
 }

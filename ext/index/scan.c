@@ -151,6 +151,18 @@ static bool scan_table(scan *s, const double *ids, size_t count, const uint64_t 
   return !failed(&p->error);
 }
 
+static bool scan_answer(scan *s) {
+  planner *p = s->planner;
+  batch rows = {.planner = p, .arena = &s->memory};
+  for (int64_t first = 0; first < s->relation->answer->count; first += rows.rows) {
+    if (!connection_tick(p->connection, &p->error) || !answer_read(s->relation, first, &rows) ||
+        !take_fetched(s, &rows))
+      return false;
+    arena_reset(&s->memory);
+  }
+  return true;
+}
+
 /* A condition on the row id alone, as a join brings, rules rows out before they are read. */
 static bool restrict_by_id(scan *s, const double *ids, int count, uint8_t *mask) {
   const relation *r = s->relation;
@@ -190,8 +202,8 @@ static bool scan_changes(scan *s) {
 
 static bool scan_deferred(scan *s) {
   if (s->deferred.failed) return error_no_memory(&s->planner->error);
-  return !s->deferred.size || scan_table(s, (const double *)(const void *)s->deferred.at,
-                                         s->deferred.size / sizeof(double), NULL);
+  return !s->deferred.size ||
+         scan_table(s, buffer_doubles(&s->deferred), s->deferred.size / sizeof(double), NULL);
 }
 
 /* Conditions that run in C over a leaf go first, so the dearer ones see fewer rows. */
@@ -217,8 +229,9 @@ static void order_conditions(node_list conditions) {
 bool relation_scan(planner *p, relation *r, sink *taker) {
   scan s = {p, r, taker, .memory = {.error = &p->error}, .fetcher = {.planner = p, .relation = r}};
   order_conditions(r->conditions);
-  bool ok = r->index ? scan_chunks(&s) && scan_changes(&s) && scan_deferred(&s)
-                     : scan_table(&s, NULL, 0, NULL);
+  bool ok = r->answer  ? scan_answer(&s)
+            : r->index ? scan_chunks(&s) && scan_changes(&s) && scan_deferred(&s)
+                       : scan_table(&s, NULL, 0, NULL);
   fetch_end(&s.fetcher);
   arena_free(&s.memory);
   buffer_free(&s.deferred);

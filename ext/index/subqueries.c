@@ -106,20 +106,20 @@ static bool fill_totals(rollup *totals, node *own_key) {
   planner *p = totals->inner->planner;
   value_rows groups;
   grouping by_key = {totals->inner, {&own_key, 1}, totals->aggregates, totals->count};
-  if (!own_key || !group_rows(&by_key, 1, NULL, &p->work, &groups)) return false;
+  if (!own_key || !group_rows(&by_key, 1, &p->work, &groups)) return false;
+  const cell_column *keys = groups.columns;
+  if (keys->other_count || keys->form > FORM_INTEGERS) return decline(p);
   double lowest = INFINITY, highest = -INFINITY;
-  for (const value *row = groups.cells; row < groups.cells + groups.count * groups.width;
-       row += groups.width) {
-    if (row->type != VALUE_NULL && row->type != VALUE_INTEGER) return decline(p);
-    if (row->type == VALUE_INTEGER)
-      lowest = fmin(lowest, (double)row->integer), highest = fmax(highest, (double)row->integer);
-  }
+  for (int64_t row = 0; row < groups.count; row++)
+    lowest = fmin(lowest, keys->cells[row]), highest = fmax(highest, keys->cells[row]);
   for (int i = 0; i < totals->count; i++) {
+    const cell_column *column = &groups.columns[1 + i];
+    time_room room;
     if (!key_table_start(p, totals->tables[i], lowest, highest, true)) return false;
-    for (const value *row = groups.cells; row < groups.cells + groups.count * groups.width;
-         row += groups.width)
-      if (row->type == VALUE_INTEGER &&
-          !key_table_set(p, totals->tables[i], row->integer, row[1 + i]))
+    for (int64_t row = 0; row < groups.count; row++)
+      if (!isnan(keys->cells[row]) &&
+          !key_table_set(p, totals->tables[i], (int64_t)keys->cells[row],
+                         cell_value(column, column->cells[row], &room)))
         return false;
   }
   return true;
@@ -160,9 +160,9 @@ static key_table *set_from_sql(planner *p, query *q) {
   }
   sqlite3_finalize(rows);
   if (numbers.failed) error_no_memory(&p->error);
-  key_table *set = failed(&p->error) ? NULL
-                                     : set_of_numbers(p, (const double *)(const void *)numbers.at,
-                                                      numbers.size / sizeof(double));
+  key_table *set = failed(&p->error)
+                       ? NULL
+                       : set_of_numbers(p, buffer_doubles(&numbers), numbers.size / sizeof(double));
   buffer_free(&numbers);
   return set;
 }

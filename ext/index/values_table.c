@@ -8,6 +8,8 @@
 static const char *const TYPES[] = {"blob", "blob", "text", "numeric"};
 enum { ARGUMENT_COLUMN = 3 * VALUES_WIDTH };
 
+static const schema_table TABLE = {.name = VALUES_TABLE, .is_virtual = true, .rowid_column = -1};
+
 typedef struct {
   sqlite3_vtab_cursor base;
   value_rows *rows;
@@ -19,10 +21,21 @@ source *values_source(planner *p, arena *a, value_rows *rows) {
   expr *pointer = expr_parameter(a, ++p->parameter_count, NULL_VALUE);
   if (!from || !expr_list_add(a, &from->arguments, pointer)) return NULL;
   pointer->pointer = rows;
-  from->name = VALUES_TABLE, from->is_call = true;
+  from->name = VALUES_TABLE, from->table = &TABLE, from->is_call = true;
   from->label = arena_format(a, "index:%d", p->parameter_count);
   from->columns = ARENA_ARRAY(a, source_column, from->column_count = ARGUMENT_COLUMN);
   return from->label && from->columns ? from : NULL;
+}
+
+const value_rows *values_of_source(const source *from) {
+  return from->table == &TABLE ? from->arguments.at[0]->pointer : NULL;
+}
+
+value values_at(const value_rows *rows, int64_t row, int slot, time_room *room) {
+  if (rows->cells) return rows->cells[slot];
+  if (rows->ids) row = (int64_t)rows->ids[row];
+  return rows->columns ? cell_value(&rows->columns[slot], rows->columns[slot].cells[row], room)
+                       : integer_value(row);
 }
 
 expr *values_column(arena *a, source *from, int slot, affinity kind) {
@@ -36,11 +49,8 @@ expr *values_column(arena *a, source *from, int slot, affinity kind) {
 
 bool index_answer_ids(const query *q, index_ids *result) {
   const select_core *core = q->cores[0];
-  const source *from = core->from.count == 1 ? core->from.at[0] : NULL;
-  const value_rows *rows = from && from->is_call && strcmp(from->name, VALUES_TABLE) == 0
-                               ? from->arguments.at[0]->pointer
-                               : NULL;
-  if (!rows || !rows->ids || core->column_count > 1 || q->order.count || q->limit) return false;
+  const value_rows *rows = core->from.count == 1 ? values_of_source(core->from.at[0]) : NULL;
+  if (!rows || rows->columns || core->column_count > 1 || q->order.count || q->limit) return false;
   *result = (index_ids){rows->ids, rows->count};
   return true;
 }
@@ -94,10 +104,9 @@ static int eof(sqlite3_vtab_cursor *base) {
 static int column(sqlite3_vtab_cursor *base, sqlite3_context *context, int index) {
   const values_cursor *cursor = (values_cursor *)base;
   const value_rows *rows = cursor->rows;
-  if (rows->ids)
-    sqlite3_result_int64(context, (int64_t)rows->ids[cursor->position]);
-  else if (index < ARGUMENT_COLUMN && index % VALUES_WIDTH < rows->width)
-    value_result(rows->cells[cursor->position * rows->width + index % VALUES_WIDTH], context);
+  time_room room;
+  if (index < ARGUMENT_COLUMN && index % VALUES_WIDTH < rows->width)
+    value_result(values_at(rows, cursor->position, index % VALUES_WIDTH, &room), context);
   return SQLITE_OK;
 }
 

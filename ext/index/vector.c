@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "base/timestamp.h"
-
 const uint16_t ALL_ZERO[CHUNK_ROWS];
 
 vector *vector_of_codes(arena *a, const uint16_t *codes, const value *entries, int entry_count) {
@@ -104,14 +102,17 @@ const vector *vector_narrow(arena *a, const vector *v, int rows) {
   return narrow;
 }
 
-value value_of_number(arena *a, vector_form form, double number) {
+value value_in_room(time_room *room, vector_form form, double number) {
   if (isnan(number)) return NULL_VALUE;
   if (form != FORM_TIMES)
     return form == FORM_REALS ? real_value(number) : integer_value((int64_t)number);
-  char *spelling = arena_take(a, TIMESTAMP_SIZE + 1);
-  if (!spelling) return NULL_VALUE;
-  timestamp_format((int64_t)number, spelling);
-  return text_value((text){spelling, TIMESTAMP_SIZE});
+  timestamp_format((int64_t)number, room->spelling);
+  return text_value((text){room->spelling, TIMESTAMP_SIZE});
+}
+
+value value_of_number(arena *a, vector_form form, double number) {
+  time_room unused, *room = form == FORM_TIMES ? arena_take(a, sizeof *room) : &unused;
+  return room ? value_in_room(room, form, number) : NULL_VALUE;
 }
 
 value vector_at(arena *a, const vector *v, int row) {

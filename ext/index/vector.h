@@ -3,6 +3,7 @@
 #define INDEX_VECTOR_H
 
 #include "base/arena.h"
+#include "base/timestamp.h"
 #include "base/value.h"
 
 enum { CHUNK_ROWS = 1 << 14, MOST_ENTRIES = 1 << 16 };
@@ -54,6 +55,10 @@ static inline bool is_uniform(const vector *v) {
   return v->form == FORM_CODES && v->entry_count == 1;
 }
 
+static inline double *buffer_doubles(const buffer *b) {
+  return (double *)(void *)b->at;
+}
+
 extern const uint16_t ALL_ZERO[CHUNK_ROWS];
 
 /* Each gives NULL if memory ran out. A `mask` has a 1 for each row that matters; the others get
@@ -73,8 +78,18 @@ const vector *vector_narrow(arena *a, const vector *v, int rows);
 const vector *vector_to_codes(arena *a, const vector *v, const uint8_t *mask, int rows,
                               int64_t time_step);
 
+/* The same without making entries for numbers, whose `*form` it gives: code i stands for
+ * numbers[i]. One number may have several codes. */
+const vector *vector_to_bare_codes(arena *a, const vector *v, const uint8_t *mask, int rows,
+                                   vector_form *form);
+
 /* The numeric form that holds the value exactly, or else FORM_CODES. */
 vector_form form_of_value(value entry, double *number);
+typedef struct {
+  char spelling[TIMESTAMP_SIZE + 1];
+} time_room;
+
+value value_in_room(time_room *room, vector_form form, double number);
 /* Text is built in the arena. */
 value value_of_number(arena *a, vector_form form, double number);
 value vector_at(arena *a, const vector *v, int row);
@@ -98,8 +113,20 @@ bool vector_combine(arena *a, const vector *const *parts, int part_count, const 
 /* How many of the rows have each of `count` codes. */
 uint16_t *count_codes(arena *a, const uint16_t *codes, int count, const uint16_t *positions,
                       int selected);
-/* Fills in the code that one combination has in each part. */
-void combination_codes(const combinations *c, int combination, int *codes);
+
+/* The combinations that some row has; all of them, if there are no sizes. */
+typedef struct {
+  int count;
+  const uint16_t *numbers, *sizes; /* `sizes` is by number */
+  const uint16_t **codes;          /* in each part */
+} occurring;
+
+bool combinations_occurring(arena *a, const combinations *c, occurring *result);
+/* Four counters or sums for each of few codes, so that neighbouring rows with one code do not wait
+ * for each other. */
+static inline int lanes_for(int code_count, int rows) {
+  return code_count * 8 <= rows ? 4 : 1;
+}
 
 /* codec.c. Decoding checks everything, and gives NULL for bytes that are damaged. */
 void vector_encode(buffer *out, const vector *v, int rows, arena *scratch);

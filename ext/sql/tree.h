@@ -242,6 +242,8 @@ typedef struct {
   expr_list group;
   window **windows;
   int window_count;
+  int64_t last_rank; /* if not 0, the query around it drops the rows that its window ranks lower */
+  bool is_answered;  /* by the column index; a GROUP BY then only puts the groups in order */
 } select_core;
 
 struct query {

@@ -146,6 +146,33 @@ def test_subqueries_keep_their_meaning(large, sql):
     assert safe_rows(large, sql, row_limit=5000) == [list(row) for row in large.execute(sql)]
 
 
+BY_TRACE = "SELECT trace_rowid, name, count(*) n, avg(cumulative_error_count) mean FROM spans GROUP BY 1, 2"
+NUMBERED = "SELECT id, row_number() OVER (PARTITION BY span_kind ORDER BY llm_token_count_prompt DESC, id) r"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        f"{BY_TRACE} ORDER BY n DESC, 1, 2 LIMIT 9",
+        f"{BY_TRACE} HAVING n > 2 ORDER BY round(mean, 1) DESC, 1, 2 LIMIT 9 OFFSET 4",
+        "SELECT name, -trace_rowid, count(*) FROM spans GROUP BY 1, 2 LIMIT 20",
+        f"SELECT n, count(*), max(mean) FROM ({BY_TRACE}) GROUP BY n",
+        f"SELECT * FROM ({BY_TRACE}) ORDER BY n DESC LIMIT 30",
+        f"WITH g AS ({BY_TRACE}) SELECT trace_id, name FROM g JOIN traces t ON t.id = trace_rowid"
+        " WHERE n > (SELECT avg(n) FROM g) ORDER BY 1 DESC, 2 LIMIT 5",
+        f"SELECT * FROM ({NUMBERED} FROM spans) WHERE r <= 3 ORDER BY id",
+        "SELECT id FROM spans ORDER BY cumulative_error_count DESC, llm_token_count_prompt, -id LIMIT 9",
+        "SELECT id FROM spans ORDER BY name DESC, id LIMIT 9",
+        "SELECT count(DISTINCT start_time), count(DISTINCT iif(id % 2, id / 4, id / 4.0)) FROM spans",
+        "SELECT id % 9000 + 0.5, id % 2, count(*) FROM spans GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT 50",
+        "SELECT DISTINCT name FROM spans ORDER BY 1",
+    ],
+)
+def test_many_groups_and_their_leaders(large, sql):
+    assert uses_index(large, sql)
+    assert safe_rows(large, sql) == [list(row) for row in large.execute(sql)]
+
+
 def test_a_filter_of_a_null_id_is_null_even_if_it_selects_nothing(indexed):
     sql = "SELECT count(*) FROM traces WHERE NOT session_filter('num_traces < 0', project_session_rowid)"
     assert uses_index(indexed, sql) and safe_rows(indexed, sql) == [[one(indexed, sql)]]

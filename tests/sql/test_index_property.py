@@ -9,6 +9,7 @@ import sqlite3
 
 import pytest
 import random_data
+from random_groups import random_grouping
 from random_queries import random_filter, random_query
 from random_shapes import random_shape
 from support import DATA, connect, create_tables, one, safe_sql
@@ -148,16 +149,25 @@ def test_answers_across_chunks(tmp_path, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_nested_statements(tmp_path, seed):
-    rng = random.Random(2000 + seed)
-    writers, plain, indexed = twins(tmp_path, rng, 400, 40)
+@pytest.mark.parametrize("statement", [random_shape, random_grouping])
+def test_nested_statements(tmp_path, statement, seed):
+    compare_statements(tmp_path, statement, random.Random(2000 + seed), 400, 250)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::4])
+def test_many_groups_across_chunks(tmp_path, seed):
+    compare_statements(tmp_path, random_grouping, random.Random(3000 + seed), 35_000, 25)
+
+
+def compare_statements(tmp_path, statement, rng, spans, count):
+    writers, plain, indexed = twins(tmp_path, rng, spans, spans // 10)
     for writer in writers:
         writer.execute("UPDATE spans SET name = 'act' WHERE id % 50 = 0")
     used = 0
-    for _ in range(250):
-        sql = random_shape(rng)
+    for _ in range(count):
+        sql = statement(rng)
         expected, got = (safe_sql(db, sql, row_limit=5000) for db in (plain, indexed))
         assert "error" not in expected, (sql, expected)
         assert same(got.get("rows"), expected["rows"]), (sql, got.get("error"))
         used += got["applied"].get("column_index", False)
-    assert used > 100
+    assert used > 0.4 * count

@@ -26,6 +26,11 @@ static const char *const READING_CALLS[] = {
         "WITH c AS (SELECT * FROM projects) SELECT replace(name, name, ''x''), instr(name, ''e''), "
         "json_group_array(graphql_node_id), rank() OVER (ORDER BY id) FROM c JOIN c d USING (id, "
         "name, graphql_node_id) WHERE name LIKE ''%'' ESCAPE ''!'' GROUP BY id"),
+    SAFE("SELECT span_id || name, start_time, count(*) n, max(latency_ms) FROM spans GROUP BY 1, 2 "
+         "HAVING n < 9 ORDER BY n, 4, 1 LIMIT 3"),
+    SAFE("SELECT count(DISTINCT k), count(DISTINCT t), sum(k) FROM (SELECT iif(id % 2, id, id + "
+         "0.5) k, min(start_time) t FROM spans GROUP BY 1)"),
+    SAFE("SELECT id FROM spans ORDER BY cumulative_error_count, length(span_kind), -id LIMIT 2"),
     SAFE("SELECT id, cumulative_tokens(id) FROM span_filter(''latency_ms > 100'') ORDER BY 1"),
     "SELECT safe_sql('SELECT name FROM spans WHERE id < :n AND name <> :s', "
     "'{\"n\":4,\"s\":\"\\u00e9\"}', "
