@@ -19,11 +19,6 @@ static query *admit_filter(admission *job, compiler *c, const expr *written) {
   return ok ? q : NULL;
 }
 
-static compiler compiler_for(admission *job, const grain_info *info) {
-  return (compiler){
-      .connection = job->connection, .arena = job->arena, .grain = (grain)(info - GRAINS)};
-}
-
 static bool admit_call(walker *w, expr *e) {
   admission *job = ((filter_finder *)w)->job;
   const grain_info *info =
@@ -43,30 +38,7 @@ static bool admit_call(walker *w, expr *e) {
   return (e->equivalent = expr_binary(a, OP_OR, is_among, expr_binary(a, OP_NE, id, id)));
 }
 
-/* SELECT, for each column of the table, its field if the statement uses it and NULL if not. */
-static bool describe_table(admission *job, source *from, compiler c) {
-  expr *condition =
-      compile_filter(&c, from->arguments.count ? from->arguments.at[0]->constant.bytes : TEXT(""));
-  if (from->arguments.count == 2)
-    condition = expr_binary(job->arena, OP_AND, condition,
-                            filter_in_project(&c, from->arguments.at[1], false));
-  query *q = filter_query(job->arena, c.grain, condition);
-  for (int i = 0; q && i < from->column_count; i++) {
-    if (from->columns[i].is_used && i >= rows_column_count(c.grain)) return true;
-    const char *sql = from->columns[i].is_used
-                          ? field_sql(c.connection, c.arena, c.grain, &GRAINS[c.grain].fields[i])
-                          : "NULL";
-    result_column *column =
-        core_add_column(job->arena, q->cores[0], compile_template(&c, sql, NULL, NULL));
-    if (!column) return false;
-  }
-  if (!q || !query_resolve(job, q)) return false;
-  from->equivalent = q;
-  return true;
-}
-
-/* NULL unless the source is a filter table whose filter is known. */
-static const grain_info *grain_of_source(const source *from) {
+const grain_info *grain_of_source(const source *from) {
   int count = from->arguments.count;
   return from->table && from->table->function && count <= 2 &&
                  (!count || is_text_constant(from->arguments.at[0]))
@@ -80,18 +52,6 @@ static bool admit_table(walker *w, source *from) {
   if (!info || !from->arguments.count) return true;
   compiler c = compiler_for(job, info);
   return admit_filter(job, &c, from->arguments.at[0]);
-}
-
-static bool describe_source(walker *w, source *from) {
-  admission *job = ((filter_finder *)w)->job;
-  const grain_info *info = from->equivalent ? NULL : grain_of_source(from);
-  return !info || (from->arguments.count == 2 && !is_text_constant(from->arguments.at[1])) ||
-         describe_table(job, from, compiler_for(job, info));
-}
-
-bool filter_describe(admission *job, query *q) {
-  filter_finder finder = {{.on_source = describe_source}, job};
-  return walk_query(&finder.base, q);
 }
 
 bool filter_admit(admission *job, query *q) {

@@ -34,6 +34,13 @@ typedef struct {
   bool has_totals;
 } rows_query;
 
+static inline compiler compiler_for(admission *job, const grain_info *info) {
+  return (compiler){
+      .connection = job->connection, .arena = job->arena, .grain = (grain)(info - GRAINS)};
+}
+
+/* NULL unless the source is a filter table whose filter is known. */
+const grain_info *grain_of_source(const source *from);
 int rows_column_count(grain g);
 /* Fills in `plan`, and the usage in `info`. */
 int rows_choose_plan(grain g, sqlite3_index_info *info, rows_plan *plan);

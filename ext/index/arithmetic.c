@@ -152,7 +152,9 @@ const vector *compute(batch *rows, node *n, const vector **inputs, const uint8_t
   const expr *e = n->sql;
   int count = e->arguments.count;
   if (e->query || !count) return NULL;
-  if (e->op == OP_PLUS) return inputs[0];
+  if (e->op == OP_PLUS ||
+      (e->kind == EXPR_CAST && same_name(e->name, "numeric") && is_number_form(inputs[0])))
+    return inputs[0];
   if (e->op >= OP_ADD && e->op <= OP_REMAINDER)
     return is_numeric(inputs[0]) || is_numeric(inputs[1])
                ? binary(rows, e->op, inputs[0], inputs[1])

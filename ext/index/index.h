@@ -35,6 +35,9 @@ typedef struct {
 /* True if a query that selects only row ids has become a plain list of them. */
 bool index_answer_ids(const query *q, index_ids *result);
 
+/* Of a resolved expression, as SQLite will find it. */
+affinity affinity_of_expr(expr *e);
+
 /* Whether the index holds a value at this attribute path. False says nothing. */
 bool index_knows_path(connection *c, json_path path);
 /* Counts the attribute paths of every span, from the index where it can. */

@@ -207,7 +207,6 @@ expr *row_id_in_place_of(const block *b, expr *e);
 node *compile_node(block *b, relation *r, expr *e);
 node *new_node(planner *p, node_kind kind, node *input);
 node *leaf_node(planner *p, relation *r, leaf wanted);
-affinity affinity_of_expr(expr *e);
 /* An operation whose arguments have been compiled. */
 node *operation_node(planner *p, expr *e, node **inputs);
 node *row_id_node(block *b, relation *r);

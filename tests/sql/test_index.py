@@ -173,6 +173,25 @@ def test_many_groups_and_their_leaders(large, sql):
     assert safe_rows(large, sql) == [list(row) for row in large.execute(sql)]
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT count(*) FROM span_filter('') WHERE latency_ms < '700'",
+        "SELECT id, latency_ms < '700' FROM span_filter('') WHERE id % 9 = 0 ORDER BY -id",
+        "SELECT count(*) FROM (SELECT num_spans n FROM trace_filter('')) WHERE n IN ('3', '4', '5')",
+        "SELECT count(*) FROM session_filter('') WHERE total_cost < '1e9'",
+        "SELECT count(*) FROM span_filter('') WHERE model = CAST(7 AS TEXT)",
+        "SELECT count(*) FROM span_filter('') WHERE (model, 1) IN (SELECT CAST(7 AS TEXT), 1)",
+        "SELECT count(*) FROM span_filter('') WHERE attributes < 8.5",
+    ],
+)
+def test_a_filter_tables_columns_compare_as_they_are_declared(db, sql):
+    db.execute("""UPDATE spans SET attributes = '{"llm":{"model_name":7}}' WHERE id % 7 = 0""")
+    expected = safe_rows(db, sql)
+    one(db, "SELECT spans_index()")
+    assert safe_rows(db, sql) == expected
+
+
 def test_a_filter_of_a_null_id_is_null_even_if_it_selects_nothing(indexed):
     sql = "SELECT count(*) FROM traces WHERE NOT session_filter('num_traces < 0', project_session_rowid)"
     assert uses_index(indexed, sql) and safe_rows(indexed, sql) == [[one(indexed, sql)]]
