@@ -31,6 +31,7 @@ def random_change(rng, spans, traces):
     some_id = rng.randrange(1, spans + 30)
     row = random_data.span(rng, rng.choice([None, some_id]), traces, odd=0.2)
     insert = random_data.INSERT_SPAN
+    delete_trace = f"DELETE FROM traces WHERE id = {some_id % traces}"
     conflict = rng.choice(["REPLACE", "IGNORE", "FAIL", "ROLLBACK"])
     return rng.choice(
         [
@@ -45,8 +46,9 @@ def random_change(rng, spans, traces):
             [(f"UPDATE spans SET span_kind = 'LLM', end_time = ? WHERE id % 31 = {some_id % 31}", [row[7]])],
             [f"UPDATE traces SET project_rowid = 2 WHERE id % 11 = {some_id % 11}"],
             [f"DELETE FROM spans WHERE id BETWEEN {some_id} AND {some_id + 5} OR id > {spans}"],
-            ["PRAGMA foreign_keys = ON", f"DELETE FROM traces WHERE id = {some_id % traces}"],
-            ["PRAGMA foreign_keys = OFF", f"DELETE FROM traces WHERE id = {some_id % traces}"],
+            # Left on, they would refuse other rows in a table with triggers, once keys are broken already.
+            ["PRAGMA foreign_keys = ON", delete_trace, "PRAGMA foreign_keys = OFF"],
+            [delete_trace],
             [(random_data.insert_annotation("span"), random_data.annotation(rng, spans)) for _ in range(20)],
             ["BEGIN", "DELETE FROM spans", "ROLLBACK"],
             rng.choice([["VACUUM"], rebuild_spans(), ["DELETE FROM trace_annotations"]]),
