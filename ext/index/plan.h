@@ -173,16 +173,17 @@ bool is_absent(const block *b, const expr *column);
 /* Opens the index, and compiles the conditions. */
 bool block_compile(block *b);
 void block_close(block *b, bool stays_dissolved);
+bool add_test(planner *p, relation *r, node *test);
+/* The relation's table for another FROM; given a `key`, joined where its row id equals that. */
+source *table_by_row_id(arena *a, const relation *r, expr *key);
+
+/* inspect.c */
 /* Past aliases, and columns of dissolved subqueries. */
 expr *see_through(expr *e);
 /* A bit for each relation that `e` reads, and FOREIGN_RELATION if it reads an outer query's. */
 unsigned relations_in(const block *b, expr *e);
-bool add_test(planner *p, relation *r, node *test);
 relation *relation_of(const block *b, const expr *column);
 bool is_row_id(const expr *e);
-/* The relation's table for another FROM; given a `key`, joined where its row id equals that. */
-source *table_by_row_id(arena *a, const relation *r, expr *key);
-
 bool is_integer_column(expr *e);
 /* Whether the results, or the order, aggregate rows or use a window. */
 bool core_aggregates(const select_core *core, const query *q);
@@ -369,7 +370,7 @@ value values_at(const value_rows *rows, int64_t row, int slot, time_room *room);
 /* Cell `slot` of that source, which compares as an expression of this affinity does. */
 expr *values_column(arena *a, source *from, int slot, affinity kind);
 
-/* rewrite.c: each replaces a core by one that reads the answer. `q` is NULL in a compound. */
+/* rewrite_grouped.c and rewrite_selection.c. `q` is NULL in a compound. */
 bool rewrite_grouped(block *b, select_core *core, query *q);
 bool rewrite_selection(block *b, select_core *core, query *q);
 

@@ -79,6 +79,17 @@ OTHERS = [
         "most repeated step of a trace",
         "SELECT trace_rowid, name, count(*) AS n FROM spans GROUP BY 1, 2 ORDER BY n DESC, 1, 2 LIMIT 10",
     ),
+    (
+        "traces by size",
+        "SELECT n, count(*) FROM (SELECT count(*) AS n FROM spans GROUP BY trace_rowid HAVING count(*) > 2)"
+        " GROUP BY 1 ORDER BY 1",
+    ),
+    (
+        "slowest three of each kind",
+        "SELECT span_kind, id FROM (SELECT span_kind, id, row_number() OVER (PARTITION BY span_kind"
+        " ORDER BY latency_ms DESC, id) AS r FROM spans) WHERE r <= 3 ORDER BY 1, r",
+    ),
+    ("distinct latencies", "SELECT count(DISTINCT latency_ms) FROM spans"),
 ]
 
 DIALECT = {
