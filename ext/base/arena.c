@@ -50,7 +50,7 @@ text arena_adopt(arena *a, buffer *source) {
 void *arena_take_over(arena *a, buffer *source) {
   struct arena_block *block = arena_take(a, 1) ? sqlite3_malloc64(sizeof *block) : NULL;
   if (!block) return error_no_memory(a->error), NULL;
-  *block = (struct arena_block){a->blocks->older, source->capacity, source->at};
+  *block = (struct arena_block){a->blocks->older, source->size, source->at};
   a->blocks->older = block;
   *source = (buffer){0};
   return block->taken_over;

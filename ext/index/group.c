@@ -8,11 +8,12 @@ typedef struct {
   aggregate_state *states;
   int aggregate_count;
   size_t gathered_bytes;
+  size_t earlier_bytes; /* of the answers that the statement holds already */
 } grouper;
 
 /* For the groups that have been added since the last call. */
 static bool make_room(grouper *g) {
-  size_t bytes = group_keys_size(&g->by) + g->gathered_bytes;
+  size_t bytes = g->earlier_bytes + group_keys_size(&g->by) + g->gathered_bytes;
   for (aggregate_state *state = g->states; state < g->states + g->aggregate_count; state++) {
     if (!aggregate_make_room(g->planner, state, group_count(&g->by))) return false;
     bytes += aggregate_size(state);
@@ -78,7 +79,8 @@ bool group_rows(const grouping *parts, int part_count, arena *a, value_rows *res
   grouper g = {.base.take = take_rows,
                .planner = p,
                .states = ARENA_ARRAY(&p->work, aggregate_state, parts->aggregate_count),
-               .aggregate_count = parts->aggregate_count};
+               .aggregate_count = parts->aggregate_count,
+               .earlier_bytes = arena_size(p->tree)};
   cell_coder coder = {.kept = a};
   if (failed(&p->error) || !group_keys_start(p, &g.by, parts->keys, coder)) return false;
   for (int i = 0; i < g.aggregate_count; i++)
