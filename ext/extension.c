@@ -1,4 +1,4 @@
-/* The entry point, and the one table of everything that we register. */
+/* The entry point, which registers what each layer offers. */
 #include "extension.h"
 
 #include "base/time_bounds.h"

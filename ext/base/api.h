@@ -12,6 +12,5 @@
 SQLITE_EXTENSION_INIT3
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 #endif

@@ -8,14 +8,7 @@
 typedef struct connection connection;
 
 /* Each layer that keeps state between statements has a slot. */
-typedef enum {
-  SLOT_SCHEMA,
-  SLOT_INDEX,
-  SLOT_TREE,
-  SLOT_PROFILE,
-  SLOT_SANDBOX,
-  SLOT_COUNT
-} connection_slot;
+typedef enum { SLOT_SCHEMA, SLOT_INDEX, SLOT_PROFILE, SLOT_SANDBOX, SLOT_COUNT } connection_slot;
 
 /* Whose statement is being prepared, for our authorizer. */
 typedef enum {

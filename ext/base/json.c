@@ -154,3 +154,13 @@ text json_member(text object, const char *key) {
     if (json_string_equals(members.key, wanted)) return members.value;
   return NO_TEXT;
 }
+
+text json_unknown_key(text object, const char *keys) {
+  for (json_items members = json_items_of(object); json_next(&members);) {
+    const char *rest = keys;
+    text key;
+    while (next_word(&rest, &key) && !json_string_equals(members.key, key)) continue;
+    if (!key.size) return members.key;
+  }
+  return NO_TEXT;
+}

@@ -21,6 +21,9 @@ typedef enum {
 } json_type;
 
 json_type json_type_of(text json);
+static inline bool json_is_container(text json) {
+  return json_type_of(json) >= JSON_ARRAY;
+}
 
 static inline const char *json_skip_space(const char *at, const char *end) {
   while (at < end && *at <= ' ' && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')) at++;
@@ -61,14 +64,20 @@ static inline void json_items_resume(json_items *items, const char *value_end) {
 
 /* The first member with this key. */
 text json_member(text object, const char *key);
+/* The first key, with its quotes, that is not among the space-separated `keys`; else NO_TEXT. */
+text json_unknown_key(text object, const char *keys);
 /* Whether a quoted string spells `plain`. */
 bool json_string_equals(text string, text plain);
 /* Appends the text of a quoted string. A lone surrogate becomes U+FFFD. */
 void json_unescape(buffer *out, text string);
 /* The same text, borrowed from the document when it has no escapes, else built in `scratch`. */
 text json_string_text(text string, buffer *scratch);
+/* The same as a copy that ends in a NUL; NO_TEXT for any other type. */
+text json_string_copy(arena *a, text json);
 
 /* Writes a quoted string. Bytes that are not UTF-8 become U+FFFD, and then it returns false. */
 bool json_write_string(buffer *out, text plain);
+/* Some JSON text, such as a key, and then a quoted string. */
+void json_write_after(buffer *out, const char *before, text plain);
 
 #endif

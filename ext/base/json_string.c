@@ -93,3 +93,15 @@ bool json_write_string(buffer *out, text plain) {
   buffer_char(out, '"');
   return is_utf8;
 }
+
+text json_string_copy(arena *a, text json) {
+  if (json_type_of(json) != JSON_STRING) return NO_TEXT;
+  buffer plain = {0};
+  json_unescape(&plain, json);
+  return arena_adopt(a, &plain);
+}
+
+void json_write_after(buffer *out, const char *before, text plain) {
+  buffer_string(out, before);
+  json_write_string(out, plain);
+}

@@ -78,7 +78,7 @@ void number_write_integer(buffer *out, int64_t number) {
   buffer_add(out, digits + start, sizeof digits - start);
 }
 
-/* Writes d.ddd times ten to `exponent`, as Python lays it out. */
+/* Writes d.ddd times ten to `exponent`. Only a very large or small one shows the exponent. */
 static void lay_out(buffer *out, const char *digits, int count, int exponent) {
   while (count > 1 && digits[count - 1] == '0') count--;
   bool scientific = exponent < -4 || exponent >= 16;

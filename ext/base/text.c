@@ -41,9 +41,20 @@ bool next_word(const char **words, text *word) {
   return end > at;
 }
 
+int word_place(text word, const char *words) {
+  int place = 0;
+  for (text each; next_word(&words, &each); place++)
+    if (each.size == word.size && !sqlite3_strnicmp(each.at, word.at, (int)word.size)) return place;
+  return -1;
+}
+
 bool word_in(const char *word, const char *words) {
-  for (text candidate; next_word(&words, &candidate);)
-    if (text_is_name(candidate, word)) return true;
+  return word_place(text_of(word), words) >= 0;
+}
+
+bool text_is_among(text word, const char *words) {
+  for (text each; next_word(&words, &each);)
+    if (text_equal(each, word)) return true;
   return false;
 }
 
@@ -79,35 +90,6 @@ void buffer_format(buffer *out, const char *format, ...) {
   sqlite3_free(formatted);
 }
 
-static const char BASE64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-void buffer_base64(buffer *out, text bytes) {
-  for (size_t i = 0; i < bytes.size; i += 3) {
-    size_t left = bytes.size - i;
-    uint32_t group = 0;
-    for (size_t k = 0; k < 3; k++) group = group << 8 | (k < left ? (uint8_t)bytes.at[i + k] : 0);
-    for (size_t k = 0; k < 4; k++)
-      buffer_char(out, k <= left ? BASE64[group >> (18 - 6 * k) & 63] : '=');
-  }
-}
-
-bool buffer_unbase64(buffer *out, text base64) {
-  while (base64.size && base64.at[base64.size - 1] == '=') base64.size--;
-  uint32_t group = 0;
-  int bits = 0;
-  for (size_t i = 0; i < base64.size; i++) {
-    char c = base64.at[i];
-    const char *found = c ? strchr(BASE64, c == '-' ? '+' : c == '_' ? '/' : c) : NULL;
-    if (!found) return false;
-    group = group << 6 | (uint32_t)(found - BASE64);
-    bits += 6;
-    if (bits < 8) continue;
-    bits -= 8;
-    buffer_char(out, (char)(group >> bits));
-  }
-  return bits < 6;
-}
-
 const char *buffer_terminate(buffer *out) {
   if (out->failed || !buffer_reserve(out, 0)) return NULL;
   out->at[out->size] = '\0';
@@ -127,38 +109,4 @@ void buffer_result(buffer *out, sqlite3_context *context) {
 void buffer_free(buffer *out) {
   sqlite3_free(out->at);
   *out = (buffer){0};
-}
-
-enum { LONGEST_COMPARED_NAME = 96 };
-
-/* Edits, in any ASCII case, with a swap of neighbours counted as one. */
-static size_t edit_distance(text a, text b) {
-  uint8_t rows[3][LONGEST_COMPARED_NAME + 1];
-  for (size_t j = 0; j <= b.size; j++) rows[0][j] = (uint8_t)j;
-  for (size_t i = 1; i <= a.size; i++) {
-    uint8_t *row = rows[i % 3], *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
-    row[0] = (uint8_t)i;
-    for (size_t j = 1; j <= b.size; j++) {
-      int best = above[j - 1] + (ascii_lower(a.at[i - 1]) != ascii_lower(b.at[j - 1]));
-      if (above[j] + 1 < best) best = above[j] + 1;
-      if (row[j - 1] + 1 < best) best = row[j - 1] + 1;
-      bool swapped = i > 1 && j > 1 && a.at[i - 1] == b.at[j - 2] && a.at[i - 2] == b.at[j - 1];
-      if (swapped && two_above[j - 2] + 1 < best) best = two_above[j - 2] + 1;
-      row[j] = (uint8_t)best;
-    }
-  }
-  return rows[a.size % 3][b.size];
-}
-
-void nearest_offer(nearest *search, text candidate) {
-  text wanted = search->wanted;
-  if (wanted.size > LONGEST_COMPARED_NAME || candidate.size > LONGEST_COMPARED_NAME) return;
-  size_t distance = edit_distance(wanted, candidate);
-  size_t extra = candidate.size > wanted.size ? candidate.size - wanted.size : 0;
-  bool is_part =
-      wanted.size >= 4 && extra && memmem(candidate.at, candidate.size, wanted.at, wanted.size);
-  if (distance > (wanted.size + 2) / 3 && !is_part) return;
-  if (search->best.at && distance >= search->distance) return;
-  search->best = candidate;
-  search->distance = distance;
 }

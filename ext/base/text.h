@@ -53,8 +53,11 @@ text text_trim(text a);
 text text_without_mark(text a);
 /* The longest prefix of at most `size` bytes that does not split a UTF-8 character. */
 text text_prefix(text a, size_t size);
-/* Whether `word` is one of the space-separated `words`, in any ASCII case. */
+/* Which of the space-separated `words` it is, in any ASCII case; -1 for none. */
+int word_place(text word, const char *words);
 bool word_in(const char *word, const char *words);
+/* The same in exactly its case. */
+bool text_is_among(text word, const char *words);
 /* Takes the next space-separated word off `*words`; false when there is none. */
 bool next_word(const char **words, text *word);
 
@@ -104,21 +107,10 @@ static inline text buffer_view(const buffer *b) {
 }
 /* SQLite's printf: %q, %Q and %w quote for SQL; there is no %zu. */
 void buffer_format(buffer *out, const char *format, ...);
-void buffer_base64(buffer *out, text bytes);
-/* Appends the bytes that standard or URL-safe base64 spells; false if it is not base64. */
-bool buffer_unbase64(buffer *out, text base64);
 /* The contents with a NUL after them, or NULL if memory ran out. */
 const char *buffer_terminate(buffer *out);
 /* Hands the contents to SQLite as a text result, or reports the lack of memory. */
 void buffer_result(buffer *out, sqlite3_context *context);
 void buffer_free(buffer *out);
-
-/* Tracks the candidate closest to a mistyped name. Start with {.wanted = name}. */
-typedef struct {
-  text wanted, best;
-  size_t distance;
-} nearest;
-
-void nearest_offer(nearest *search, text candidate);
 
 #endif

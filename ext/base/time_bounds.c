@@ -1,13 +1,18 @@
 #include "base/time_bounds.h"
 
-#include "base/timestamp.h"
-
 bool time_of_value(value v, int64_t *micros, unsigned *form) {
   if (value_is_number(v)) return timestamp_from_epoch(value_as_real(v), micros);
   return v.type == VALUE_TEXT && timestamp_parse(v.bytes, micros, form);
 }
 
-/* A number arrives here as text, by the column's affinity. */
+bool time_of_operand(value v, int64_t *micros) {
+  enum { SHORTEST_EPOCH = 9 };
+  return time_of_value(v, micros, NULL) ||
+         (v.type == VALUE_TEXT && v.bytes.size >= SHORTEST_EPOCH &&
+          time_of_value(value_to_number(v), micros, NULL));
+}
+
+/* Any number, however short, arrives here as text, by the column's affinity. */
 static bool instant_of(text spelling, int64_t *micros) {
   return timestamp_parse(spelling, micros, NULL) ||
          time_of_value(value_to_number(text_value(spelling)), micros, NULL);
@@ -22,4 +27,9 @@ int time_collation(void *unused, int a_size, const void *a, int b_size, const vo
   if (left_is_time != right_is_time) return left_is_time ? -1 : 1;
   return left_is_time ? (left_micros > right_micros) - (left_micros < right_micros)
                       : text_compare(left, right);
+}
+
+value time_to_value(time_room *room, int64_t micros) {
+  timestamp_format(micros, room->spelling);
+  return text_value((text){room->spelling, TIMESTAMP_SIZE});
 }

@@ -22,14 +22,23 @@ static int32_t simple_fold(int32_t point) {
   return point == 0x130 ? point : utf8proc_tolower(point);
 }
 
-bool unicode_is_valid(text bytes) {
+const char *unicode_first_fault(text bytes) {
+  enum { STRIDE = 64 };
   while (bytes.size) {
-    if ((unsigned char)*bytes.at < 0x80)
-      bytes.at++, bytes.size--;
-    else if (unicode_next(&bytes) < 0)
-      return false;
+    size_t size = bytes.size < STRIDE ? bytes.size : STRIDE;
+    uint8_t all = 0;
+    for (size_t i = 0; i < size; i++) all |= (uint8_t)bytes.at[i];
+    const char *stop = bytes.at + size;
+    if (all < 0x80) bytes = (text){stop, bytes.size - size};
+    while (bytes.at < stop) {
+      const char *at = bytes.at;
+      if ((uint8_t)*at < 0x80)
+        bytes.at++, bytes.size--;
+      else if (unicode_next(&bytes) < 0)
+        return at;
+    }
   }
-  return true;
+  return NULL;
 }
 
 void unicode_fold(buffer *out, text source) {

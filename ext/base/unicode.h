@@ -6,7 +6,11 @@
 
 /* Takes one character off `*rest`, which is not empty. A byte that is not UTF-8 gives -1. */
 int32_t unicode_next(text *rest);
-bool unicode_is_valid(text bytes);
+/* The first byte that is not UTF-8, or NULL. */
+const char *unicode_first_fault(text bytes);
+static inline bool unicode_is_valid(text bytes) {
+  return !unicode_first_fault(bytes);
+}
 /* Appends `source` under simple case folding: one code point to one. */
 void unicode_fold(buffer *out, text source);
 /* Whether `haystack`, once folded, holds `folded_needle`. Check `scratch->failed` afterwards. */

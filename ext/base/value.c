@@ -92,6 +92,11 @@ value value_of_json(text json, buffer *scratch) {
   }
 }
 
+value value_keep_json(arena *a, text json) {
+  return json_type_of(json) == JSON_STRING ? text_value(json_string_copy(a, json))
+                                           : value_keep(a, value_of_json(json, NULL));
+}
+
 value value_to_number(value raw) {
   if (value_is_number(raw)) return real_value(value_as_real(raw));
   if (raw.type != VALUE_TEXT || !raw.bytes.size) return NULL_VALUE;

@@ -49,6 +49,8 @@ int value_compare(value a, value b);
 
 /* As json_extract() gives it. Text that has escapes is built in `scratch`. */
 value value_of_json(text json, buffer *scratch);
+/* The same, with its text in the arena and ending in a NUL. */
+value value_keep_json(arena *a, text json);
 /* A real from a number, or from text that is a strict JSON number; else NULL. */
 value value_to_number(value raw);
 /* 1 or 0 from those integers, or from the words true and false in any case; else NULL. */

@@ -1,5 +1,5 @@
-/* Every field of a span, trace or session that is more than a stored column, as the SQL that
- * computes it. Guarded SQL's virtual columns, the filter languages and their tables all read this.
+/* Every field of a span, trace or session, with the SQL that computes it if it is not
+ * stored. Guarded SQL's virtual columns, the filter languages and their tables all read this.
  *
  * In that SQL, `self` is the row. The other aliases always stand for the same table: s, r and p for
  * spans, t for traces, c for span_costs, n for project_sessions and j for projects. */

@@ -6,7 +6,6 @@
 
 enum {
   FUNCTION_AGGREGATE = 1 << 0,
-  FUNCTION_WINDOW = 1 << 1,
   FUNCTION_SHORT = 1 << 2,     /* gives a number or a few bytes, whatever goes in */
   FUNCTION_GROWS = 1 << 3,     /* can give far more bytes than go in */
   FUNCTION_QUADRATIC = 1 << 4, /* takes time by the product of its arguments' sizes */

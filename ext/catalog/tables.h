@@ -48,4 +48,8 @@ const table_function *table_function_named(const char *name);
 /* The names of the column index's tables and triggers begin with this. */
 #define INDEX_PREFIX "spans_index_"
 
+/* About how many spans there are, for two look-ups where a count would read the table. */
+#define SPAN_ID_RANGE_SQL                                                                          \
+  "SELECT (SELECT max(id) FROM main.spans) - (SELECT min(id) FROM main.spans) + 1"
+
 #endif

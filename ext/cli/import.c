@@ -203,10 +203,8 @@ int cli_import(int count, char **arguments) {
   error e = {0};
   buffer prices = {0};
   options.project = text_of(project);
-  if (prices_path && cli_read_file(prices_path, &prices, &e)) {
-    size_t mark = strncmp(prices.at, "\xEF\xBB\xBF", 3) ? 0 : 3;
-    options.prices = (text){prices.at + mark, prices.size - mark};
-  }
+  if (prices_path && cli_read_file(prices_path, &prices, &e))
+    options.prices = text_without_mark(buffer_view(&prices));
   const char *database = arguments[0];
   struct stat status;
   bool is_new = lstat(database, &status) != 0;

@@ -8,12 +8,9 @@ typedef struct {
 
 /* The ids that the filter selects, checked as any other part of the statement is. */
 static query *admit_filter(admission *job, compiler *c, const expr *written) {
-  query *q = filter_query(job->arena, c->grain, filter_condition(c, written->constant.bytes));
+  query *q = filter_ids_query(c, filter_condition(c, written->constant.bytes));
   warning_list warnings = {0};
-  bool ok = q &&
-            core_add_column(job->arena, q->cores[0],
-                            expr_column(job->arena, GRAINS[c->grain].table, "id")) &&
-            query_resolve(job, q) && filter_warn(c, &warnings);
+  bool ok = q && query_resolve(job, q) && filter_warn(c, &warnings);
   for (int i = 0; i < warnings.count; i++) admission_note(job, warnings.at[i]);
   if (!ok) job->arena->error->offset = written->offset;
   return ok ? q : NULL;

@@ -1,5 +1,6 @@
 /* annotations['name'].score and its kin. A row is kept when some choice of one annotation for each
  * name makes the filter true. The search for that choice is put around as little as it can be. */
+#include "base/nearest.h"
 #include "catalog/policy.h"
 #include "filter/compile.h"
 

@@ -1,5 +1,6 @@
 /* Comparisons, lists and containment. */
 #include "base/timestamp.h"
+#include "catalog/attributes.h"
 #include "filter/compile.h"
 
 static bool is_literal(const term *t) {
@@ -105,8 +106,7 @@ static expr *reach_index(compiler *c, const operand *o, expr *test) {
     return compile_template(c, "self.trace_rowid IN (SELECT t.id FROM traces t WHERE ?1)", NULL,
                             &test);
   }
-  if (!is_call(read, "spans_attribute") ||
-      !word_in(argument(read, 1)->constant.bytes.at, "$.\"session\".\"id\" $.\"user\".\"id\"") ||
+  if (!is_call(read, "spans_attribute") || !is_indexed_path(argument(read, 1)->constant.bytes) ||
       !has_attribute_index(c))
     return test;
   test->arguments.at[0] =

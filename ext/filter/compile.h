@@ -91,6 +91,10 @@ operand *compile_name(compiler *c, const term *t);
 operand *field_operand(compiler *c, const term *t, grain g, const field *f, const char *row);
 expr *read_operand(compiler *c, const operand *o, reading how);
 expr *attribute_at(arena *a, const char *row, json_path path);
+/* The path's keys up to its first subscript, with dots between them. */
+text dotted_keys(arena *a, json_path path);
+/* Whether its keys, written with dots, might mean something other than an attribute. */
+bool is_reserved_path(json_path path);
 
 /* annotations.c */
 bool is_annotation(const term *t);

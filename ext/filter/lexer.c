@@ -72,10 +72,7 @@ static text name_at(text rest) {
 }
 
 static bool is_keyword(text name) {
-  const char *rest = KEYWORDS;
-  for (text keyword; name.size <= 8 && next_word(&rest, &keyword);)
-    if (text_equal(keyword, name)) return true;
-  return false;
+  return name.size <= 8 && text_is_among(name, KEYWORDS);
 }
 
 static bool survives_nfkc(text name) {
@@ -298,10 +295,8 @@ static bool read_parameter(lexer *l, word *next, text name) {
   /* Each use is a copy, so all of them together are held to a length. */
   if ((l->bound_size += json.size) > LONGEST_FILTER)
     return fail_at(l, start, "the parameters make the filter longer than 262,144 bytes", NULL);
-  buffer unescaped = {0};
   next->kind = WORD_CONSTANT;
-  next->constant = value_of_json(json, &unescaped);
-  if (unescaped.at || unescaped.failed) next->constant.bytes = arena_adopt(l->arena, &unescaped);
+  next->constant = value_keep_json(l->arena, json);
   if (next->constant.type == VALUE_REAL && isinf(next->constant.real))
     return fail_at(l, start, "this number is too large", NULL);
   return !failed(l->arena->error) && (type != JSON_STRING || check_string(l, start, next));

@@ -1,4 +1,5 @@
 /* Comprehensions: any, all, len, sum, min and max over a collection. */
+#include "base/nearest.h"
 #include "catalog/collections.h"
 #include "filter/compile.h"
 
@@ -8,14 +9,8 @@ struct loop_scope {
   const collection *over;
 };
 
-static bool is_one_of(const char *name, const char *words) {
-  for (text each; next_word(&words, &each);)
-    if (text_is(each, name)) return true;
-  return false;
-}
-
 bool is_reduction(const char *name) {
-  return is_one_of(name, "any all len sum min max");
+  return text_is_among(text_of(name), "any all len sum min max");
 }
 
 bool is_collection(grain g, const char *name) {
@@ -41,7 +36,7 @@ static operand *read_field(compiler *c, const term *t, element_kind element, con
   }
   operand *o = field_operand(c, t, GRAIN_SPAN, f, row);
   /* Their indexes span the whole database, and must not tempt SQLite away from the trace's. */
-  if (o && is_one_of(f->name, "parent_id start_time"))
+  if (o && text_is_among(text_of(f->name), "parent_id start_time"))
     o->sql = expr_unary(c->arena, OP_PLUS, o->sql);
   return o && o->sql ? o : NULL;
 }
@@ -107,20 +102,20 @@ static const char *rows_of(compiler *c, const loop_scope *scope, const char *own
 
 static operand *check_element(compiler *c, const term *call, const term *loop) {
   const term *element = loop->parts[0];
-  if (is_one_of(call->name, "len")) {
+  if (text_is_among(text_of(call->name), "len")) {
     if (loop->in_square_brackets && scope_of(c, element) == c->loop)
       return new_operand(c, element, TYPE_NUMBER, NULL);
     return refuse_term(c, element, "len() counts a list of the loop variable itself",
                        "write len([s for s in spans if ...])");
   }
-  if (is_one_of(call->name, "any all")) {
+  if (text_is_among(text_of(call->name), "any all")) {
     if (element->kind == TERM_BOOLEAN)
       return refuse_term(c, element, "True or False alone is not a test of an element",
                          "write len([s for s in spans]) > 0");
     return new_operand(c, element, TYPE_CONDITION, compile_condition(c, element));
   }
   operand *o = compile_operand(c, element);
-  bool takes_times = c->grain == GRAIN_TRACE && !is_one_of(call->name, "sum");
+  bool takes_times = c->grain == GRAIN_TRACE && !text_is_among(text_of(call->name), "sum");
   if (!o || o->type == TYPE_NUMBER || (o->type == TYPE_TIME && takes_times)) return o;
   return refuse_term(
       c, element,
@@ -134,14 +129,14 @@ static const char *reduction_sql(compiler *c, const char *name, const char *rows
                                  bool has_conditions) {
   const char *conditions = has_conditions ? " AND ?2" : "",
              *own = c->loop->outer ? " FILTER (WHERE self.id = self.id)" : "";
-  if (is_one_of(name, "any"))
+  if (text_is_among(text_of(name), "any"))
     return arena_format(c->arena, "EXISTS (SELECT 1 FROM %s%s AND ?1)", rows, conditions);
-  if (is_one_of(name, "all"))
+  if (text_is_among(text_of(name), "all"))
     return arena_format(c->arena, "NOT EXISTS (SELECT 1 FROM %s%s AND ?1 IS NOT 1)", rows,
                         conditions);
-  if (is_one_of(name, "len"))
+  if (text_is_among(text_of(name), "len"))
     return arena_format(c->arena, "(SELECT count(*) FROM %s%s)", rows, conditions);
-  if (is_one_of(name, "sum"))
+  if (text_is_among(text_of(name), "sum"))
     return arena_format(c->arena, "(SELECT coalesce(sum(?1)%s, 0) FROM %s%s)", own, rows,
                         conditions);
   return arena_format(c->arena, "(SELECT %s(?1)%s FROM %s%s)", name, own, rows, conditions);

@@ -1,4 +1,5 @@
 /* Fields and attribute paths. */
+#include "base/nearest.h"
 #include "filter/compile.h"
 
 enum { MOST_STEPS = 100 };
@@ -66,13 +67,23 @@ static bool collect_names(compiler *c, const term *t, json_path *path) {
          add_step(c, t, path, (json_step){.key = text_of(t->name)});
 }
 
-static text dotted(compiler *c, json_path path) {
+text dotted_keys(arena *a, json_path path) {
   buffer joined = {0};
-  for (int i = 0; i < path.count; i++) {
+  for (int i = 0; i < path.count && path.steps[i].key.at; i++) {
     if (i) buffer_char(&joined, '.');
     buffer_text(&joined, path.steps[i].key);
   }
-  return arena_adopt(c->arena, &joined);
+  return arena_adopt(a, &joined);
+}
+
+bool is_reserved_path(json_path path) {
+  text first = path.steps[0].key;
+  for (const field *f = GRAINS[GRAIN_SPAN].fields; path.count == 1 && f->name; f++)
+    if (f->flags & FIELD_IN_FILTER && text_is(first, f->name)) return true;
+  for (size_t i = 0; i < COUNT_OF(SPAN_ALIASES); i++)
+    if (text_equal(first, (text){SPAN_ALIASES[i].alias, strcspn(SPAN_ALIASES[i].alias, ".")}))
+      return true;
+  return text_is(first, "parent_span");
 }
 
 static bool add_candidate(compiler *c, attribute_use *use, json_path path) {
@@ -111,7 +122,8 @@ static operand *attribute_operand(compiler *c, const term *t, json_path path,
     has_dot |= key.at && memchr(key.at, '.', key.size);
   }
   if ((has_index || !is_strict(c)) && !add_candidate(c, &o->path, path)) return NULL;
-  if (!has_index && (has_dot || is_strict(c)) && !add_wire_keys(c, t, &o->path, dotted(c, path)))
+  if (!has_index && (has_dot || is_strict(c)) &&
+      !add_wire_keys(c, t, &o->path, dotted_keys(c->arena, path)))
     return NULL;
   attribute_use *noted = fallback ? NULL : ARENA_PUSH(c->arena, c->attributes, c->attribute_count);
   if (noted) *noted = o->path;
@@ -154,7 +166,7 @@ operand *compile_name(compiler *c, const term *t) {
   json_path path = {0};
   if (t->kind == TERM_SUBSCRIPT)
     return collect_subscripts(c, t, &path) ? attribute_operand(c, t, path, NULL) : NULL;
-  const char *name = collect_names(c, t, &path) ? dotted(c, path).at : NULL;
+  const char *name = collect_names(c, t, &path) ? dotted_keys(c->arena, path).at : NULL;
   if (!name) return NULL;
   for (size_t i = 0; !is_strict(c) && i < COUNT_OF(SPAN_ALIASES); i++)
     if (strcmp(name, SPAN_ALIASES[i].alias) == 0) name = SPAN_ALIASES[i].name;

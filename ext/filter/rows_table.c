@@ -1,4 +1,5 @@
 /* The cursor of span_filter, trace_filter and session_filter. */
+#include "base/base64.h"
 #include "base/number.h"
 #include "base/time_bounds.h"
 #include "base/timestamp.h"
@@ -113,7 +114,7 @@ static value list_of_ids(rows_cursor *cursor, sqlite3_value *list) {
 static void set_time_bounds(rows_cursor *cursor, expr *const *bounds, operation op, value given) {
   int64_t micros = 0;
   char *stored = arena_alloc(&cursor->bound, TIMESTAMP_SIZE + 1);
-  if (given.type != VALUE_NULL && !time_of_value(given, &micros, NULL)) {
+  if (given.type != VALUE_NULL && !time_of_operand(given, &micros)) {
     error_set(&cursor->error, SQLITE_ERROR,
               "a time column is compared with something that is not a time");
     error_hint(&cursor->error, "write '2026-03-11T13:07:00Z', or datetime('now', '-1 day')");

@@ -1,4 +1,4 @@
-/* span_filter, trace_filter and session_filter as tables: the plan that their two files share. */
+/* span_filter, trace_filter and session_filter as tables: the plan that their files share. */
 #ifndef FILTER_ROWS_TABLE_H
 #define FILTER_ROWS_TABLE_H
 

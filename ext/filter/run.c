@@ -97,3 +97,11 @@ bool filter_prepare_indexed(connection *c, printer *p, query *q, sqlite3_stmt **
          (!index_may_exist(c) ||
           filter_use_index(c, p->arena, q, INDEX_SURE_GAINS, prepare_again, &job));
 }
+
+query *filter_ids_query(compiler *c, expr *condition) {
+  query *q = filter_query(c->arena, c->grain, condition);
+  return q && core_add_column(c->arena, q->cores[0],
+                              expr_column(c->arena, GRAINS[c->grain].table, "id"))
+             ? q
+             : NULL;
+}

@@ -13,6 +13,8 @@
 expr *filter_condition(compiler *c, text filter);
 /* SELECT, with no columns yet, FROM the grain's table WHERE `condition`. */
 query *filter_query(arena *a, grain g, expr *condition);
+/* The same, of the row id alone. */
+query *filter_ids_query(compiler *c, expr *condition);
 /* The condition that the row belongs to the named project. */
 expr *filter_in_project(compiler *c, expr *name, bool row_by_row);
 /* Prints, prepares and binds a query in place of `*statement`, which may be NULL, and which stays
@@ -49,7 +51,7 @@ typedef struct {
 } warning_list;
 
 bool filter_warn(const compiler *c, warning_list *warnings);
-/* A path as a filter of the span grain spells it. */
+/* spell_path.c: as a filter of the span grain spells it. */
 void filter_spell_path(buffer *out, json_path path);
 
 /* listed_table.c: a table whose rows are all worked out when it is opened. */
@@ -80,6 +82,17 @@ extern const sqlite3_module LISTED_MODULE, ROWS_MODULE;
 /* rows_search.c */
 #define SEARCH_FUNCTION INNER_PREFIX "search"
 void search_function(sqlite3_context *context, int count, sqlite3_value **arguments);
+
+/* point.c */
+void span_filter_function(sqlite3_context *context, int count, sqlite3_value **arguments);
+void trace_filter_function(sqlite3_context *context, int count, sqlite3_value **arguments);
+void session_filter_function(sqlite3_context *context, int count, sqlite3_value **arguments);
+void span_value_function(sqlite3_context *context, int count, sqlite3_value **arguments);
+void trace_user_function(sqlite3_context *context, int count, sqlite3_value **arguments);
+
+/* explain.c */
+void filter_sql_function(sqlite3_context *context, int count, sqlite3_value **arguments);
+void filter_check_function(sqlite3_context *context, int count, sqlite3_value **arguments);
 
 /* attribute_functions.c */
 void array_function(sqlite3_context *context, int count, sqlite3_value **arguments);

@@ -1,46 +1,9 @@
 /* A mistyped attribute or annotation name is not an error: it just matches nothing. These warnings
  * say so, and name the nearest that exists. */
+#include "base/nearest.h"
 #include "filter/run.h"
 
 enum { MOST_CHECKED = 16, SAMPLED_SPANS = 2000, MOST_SAMPLED_PATHS = 5000 };
-
-static void spell_key(buffer *out, text key) {
-  buffer_string(out, "['");
-  for (size_t i = 0; i < key.size; i++) {
-    if ((uint8_t)key.at[i] < ' ') {
-      buffer_format(out, "\\x%02x", key.at[i]);
-      continue;
-    }
-    if (key.at[i] == '\'' || key.at[i] == '\\') buffer_char(out, '\\');
-    buffer_char(out, key.at[i]);
-  }
-  buffer_string(out, "']");
-}
-
-static bool can_be_dotted(json_path path) {
-  for (int i = 0; i < path.count; i++)
-    if (!path.steps[i].key.at || !filter_is_name(path.steps[i].key)) return false;
-  text first = path.steps[0].key;
-  for (const field *f = GRAINS[GRAIN_SPAN].fields; path.count == 1 && f->name; f++)
-    if (f->flags & FIELD_IN_FILTER && text_is(first, f->name)) return false;
-  return !text_is(first, "parent_span") && !text_is(first, "context") &&
-         !text_is(first, "cumulative_token_count");
-}
-
-void filter_spell_path(buffer *out, json_path path) {
-  bool is_metadata = path.count > 1 && text_is(path.steps[0].key, "metadata"),
-       is_dotted = !is_metadata && can_be_dotted(path);
-  if (!is_dotted) buffer_string(out, is_metadata ? "metadata" : "attributes");
-  for (int i = is_metadata; i < path.count; i++) {
-    if (is_dotted && i) buffer_char(out, '.');
-    if (is_dotted)
-      buffer_text(out, path.steps[i].key);
-    else if (path.steps[i].key.at)
-      spell_key(out, path.steps[i].key);
-    else
-      buffer_format(out, "[%lld]", (long long)path.steps[i].index);
-  }
-}
 
 static bool add_warning(arena *a, warning_list *warnings, const char *warning) {
   for (int i = 0; warning && i < warnings->count; i++)
@@ -91,15 +54,6 @@ static void sample_paths(const compiler *c, census *paths) {
     census_add(paths, text_of_column(rows, 0));
   sqlite3_finalize(rows);
   if (paths->failed) error_no_memory(e);
-}
-
-static text dotted_keys(arena *a, json_path path) {
-  buffer joined = {0};
-  for (int i = 0; i < path.count && path.steps[i].key.at; i++) {
-    if (i) buffer_char(&joined, '.');
-    buffer_text(&joined, path.steps[i].key);
-  }
-  return arena_adopt(a, &joined);
 }
 
 static const char *spelled(arena *a, json_path path) {

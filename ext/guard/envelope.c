@@ -21,8 +21,7 @@ unsigned json_write_cell(buffer *out, value cell) {
 }
 
 static void write_string(buffer *out, const char *before, const char *string) {
-  buffer_string(out, before);
-  json_write_string(out, text_of(string));
+  json_write_after(out, before, text_of(string));
 }
 
 static void write_integer(buffer *out, const char *before, int64_t number) {

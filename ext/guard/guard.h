@@ -7,7 +7,6 @@
 
 /* One guarded statement. Call guarded_end() after guarded_begin(), whatever happened between. */
 typedef struct {
-  connection *host;
   connection *inside; /* the sandbox, from guarded_begin() on */
   error error; /* a refusal if it has a code; else the host's interrupt, or a lack of memory */
   arena memory;

@@ -69,7 +69,12 @@ bool host_holds_lock(connection *host);
 void name_malformed_row(guarded *g);
 void name_oversized_row(guarded *g);
 
-/* meters.c */
+/* matching.c. Their user data is the sandbox. */
+void instr_function(sqlite3_context *context, int count, sqlite3_value **arguments);
+void like_function(sqlite3_context *context, int count, sqlite3_value **arguments);
+void glob_function(sqlite3_context *context, int count, sqlite3_value **arguments);
+
+/* meters.c: registers those and its own. */
 int meters_register(sandbox *box);
 
 /* vet.c: whether a statement of a guarded host names only what its policy allows. */

@@ -10,16 +10,11 @@ bool options_check(text *options, const char *keys, error *e) {
   if (!options->size || text_is(*options, "null")) return true;
   if (json_type_of(*options) != JSON_OBJECT || !json_is_valid(*options))
     return refuse_option(e, "options", "a JSON object");
-  for (json_items members = json_items_of(*options); json_next(&members);) {
-    const char *rest = keys;
-    text key;
-    while (next_word(&rest, &key) && !json_string_equals(members.key, key)) continue;
-    if (key.size) continue;
-    error_refuse(e, "invalid_argument", NO_OFFSET, "there is no option %.*s",
-                 (int)text_prefix(members.key, 60).size, members.key.at);
-    return error_hint(e, "the options are: %s", keys);
-  }
-  return true;
+  text unknown = text_prefix(json_unknown_key(*options, keys), 60);
+  if (!unknown.at) return true;
+  error_refuse(e, "invalid_argument", NO_OFFSET, "there is no option %.*s", (int)unknown.size,
+               unknown.at);
+  return error_hint(e, "the options are: %s", keys);
 }
 
 text option_named(text options, const char *key) {
@@ -39,9 +34,7 @@ bool option_text(arena *a, text options, const char *key, const char **result) {
   text json = option_named(options, key);
   if (!json.at) return true;
   if (json_type_of(json) != JSON_STRING) return refuse_option(a->error, key, "text");
-  buffer plain = {0};
-  json_unescape(&plain, json);
-  return (*result = arena_adopt(a, &plain).at);
+  return (*result = json_string_copy(a, json).at);
 }
 
 text option_policy(text options, buffer *scratch) {

@@ -63,11 +63,6 @@ static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor) {
   return table_open(table, sizeof(profile_cursor), cursor);
 }
 
-static int close_cursor(sqlite3_vtab_cursor *cursor) {
-  sqlite3_free(cursor);
-  return SQLITE_OK;
-}
-
 static int filter(sqlite3_vtab_cursor *cursor, int plan, const char *detail, int count,
                   sqlite3_value **arguments) {
   (void)plan, (void)detail, (void)count, (void)arguments;
@@ -140,7 +135,7 @@ const sqlite3_module PROFILE_MODULE = {.xCreate = create,
                                        .xDisconnect = table_disconnect,
                                        .xDestroy = table_disconnect,
                                        .xOpen = open_cursor,
-                                       .xClose = close_cursor,
+                                       .xClose = table_close,
                                        .xFilter = filter,
                                        .xNext = next,
                                        .xEof = eof,

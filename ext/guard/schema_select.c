@@ -26,11 +26,13 @@ static void show_column(guarded *g, shown_table *table, shown_column column) {
 
 static void show_columns(guarded *g, shown_table *table) {
   const schema_table *stored = table->stored;
+  int key_count = 0;
+  for (int i = 0; i < stored->column_count; i++) key_count += stored->columns[i].is_key;
   for (int i = 0; i < stored->column_count; i++) {
     const schema_column *c = &stored->columns[i];
     if (!c->is_argument)
       show_column(g, table,
-                  (shown_column){c->name, c->type, .is_key = i == stored->rowid_column,
+                  (shown_column){c->name, c->type, .is_key = c->is_key && key_count == 1,
                                  .is_required = c->is_required});
   }
   for (const virtual_column *v = VIRTUAL_COLUMNS; v < VIRTUAL_COLUMNS + VIRTUAL_COUNT; v++)
@@ -54,12 +56,6 @@ static void find_references(guarded *g, shown_table *table) {
         table->columns[i].references = parent;
   }
   sqlite3_finalize(keys);
-}
-
-static bool contains(const char *name, const char *part) {
-  for (size_t size = strlen(part); *name; name++)
-    if (sqlite3_strnicmp(name, part, (int)size) == 0) return true;
-  return !*part;
 }
 
 static bool is_listed(text tables, const char *name) {
@@ -96,9 +92,9 @@ static void consider(schema_view *view, const schema_request *request, const cha
   table.description = entry && entry->description ? entry->description : known ? known->row : NULL;
   if (request->area && !same_name(request->area, table.area)) return;
   show_columns(g, &table);
-  bool is_found = !request->search || contains(name, request->search);
+  bool is_found = !request->search || strcasestr(name, request->search);
   for (int i = 0; !is_found && i < table.column_count; i++)
-    is_found = contains(table.columns[i].name, request->search);
+    is_found = strcasestr(table.columns[i].name, request->search);
   if (!is_found) return;
   if (view->detail != DETAIL_BRIEF) find_references(g, &table);
   if (request->wants_overview) estimate_rows(g, &table);

@@ -9,7 +9,6 @@
 enum { TRIAL_OPCODES = 8000, TRIAL_OPCODES_PER_ROW = 400 };
 
 bool guarded_begin(guarded *g, connection *host, text policy_json) {
-  g->host = host;
   g->inside = NULL;
   g->statement = NULL;
   g->memory = (arena){.error = &g->error};

@@ -14,11 +14,9 @@ typedef struct enclosing {
 typedef struct {
   walker base;
   connection *connection;
+  arena *memory;
   const enclosing *around;
-  bool is_refused;
 } vetter;
-
-static bool vet_query(vetter *v, query *q);
 
 static bool is_common_table(const vetter *v, const source *from) {
   for (const enclosing *level = v->around; level && !from->schema; level = level->outer)
@@ -52,60 +50,33 @@ static bool hides(const vetter *v, source_list list, const char *column) {
   return false;
 }
 
-static bool vet_node(walker *w, expr *e) {
-  vetter *v = (vetter *)w;
-  if (!e->query) return true;
-  if (e->arguments.count) walk_expr(w, argument(e, 0));
-  v->is_refused |= !vet_query(v, e->query);
-  return false;
-}
-
-static void vet_list(vetter *v, expr_list list) {
-  for (int i = 0; i < list.count; i++) walk_expr(&v->base, list.at[i]);
-}
-
-static bool vet_sources(vetter *v, source_list list) {
+static bool vet_sources(const vetter *v, source_list list) {
   for (int i = 0; i < list.count; i++) {
-    source *from = list.at[i];
-    if (!(from->name    ? may_name(v, from)
-          : from->query ? vet_query(v, from->query)
-                        : vet_sources(v, from->group)))
-      return false;
+    const source *from = list.at[i];
+    if (!(from->name ? may_name(v, from) : vet_sources(v, from->group))) return false;
     if (from->is_natural && hides(v, list, NULL)) return false;
     for (int k = 0; k < from->using_count; k++)
       if (hides(v, list, from->using_names[k])) return false;
-    vet_list(v, from->arguments);
-    walk_expr(&v->base, from->on);
   }
   return true;
 }
 
-static bool vet_core(vetter *v, select_core *core) {
-  for (int i = 0; i < core->column_count; i++) walk_expr(&v->base, core->columns[i].value);
-  for (int i = 0; i < core->window_count; i++) walk_window(&v->base, core->windows[i]);
-  vet_list(v, core->rows);
-  vet_list(v, core->group);
-  walk_expr(&v->base, core->where);
-  walk_expr(&v->base, core->having);
-  return vet_sources(v, core->from);
+static bool enter_query(walker *w, query *q) {
+  vetter *v = (vetter *)w;
+  enclosing *level = ARENA_NEW(v->memory, enclosing);
+  if (!level) return false;
+  *level = (enclosing){v->around, q};
+  v->around = level;
+  for (int i = 0; i < q->core_count; i++)
+    if (!vet_sources(v, q->cores[i]->from)) return false;
+  return true;
 }
 
-static bool vet_query(vetter *v, query *q) {
-  enclosing level = {v->around, q};
-  v->around = &level;
-  for (int i = 0; i < q->cte_count; i++) v->is_refused |= !vet_query(v, q->ctes[i]->query);
-  for (int i = 0; i < q->core_count; i++) v->is_refused |= !vet_core(v, q->cores[i]);
-  for (int i = 0; i < q->order.count; i++) walk_expr(&v->base, q->order.at[i].key);
-  walk_expr(&v->base, q->limit);
-  walk_expr(&v->base, q->skip);
-  v->around = level.outer;
-  return !v->is_refused;
-}
-
-static bool mentions(const char *sql, const char *word) {
-  for (size_t size = strlen(word); *sql; sql++)
-    if (ascii_lower(*sql) == *word && sqlite3_strnicmp(sql, word, (int)size) == 0) return true;
-  return false;
+static bool leave_query(walker *w, query *q) {
+  (void)q;
+  vetter *v = (vetter *)w;
+  v->around = v->around->outer;
+  return true;
 }
 
 /* A statement that reads no rows: the authorizer has seen all of it. */
@@ -117,13 +88,13 @@ static bool is_command(arena *a, text sql) {
 
 bool vet_statement(connection *c, const char *sql) {
   if (!sql) return false;
-  if (!mentions(sql, "from") && !mentions(sql, "in")) return true;
+  if (!strcasestr(sql, "from") && !strcasestr(sql, "in")) return true;
   error e;
   error_clear(&e);
   arena a = {.error = &e};
   query *q = sql_parse(&a, text_of(sql));
-  vetter v = {.base = {.before = vet_node}, .connection = c};
-  bool is_sound = q && vet_query(&v, q);
+  vetter v = {{.before_query = enter_query, .on_query = leave_query}, c, &a, NULL};
+  bool is_sound = q && walk_query(&v.base, q);
   if (!q && e.rc != SQLITE_NOMEM) {
     error_clear(&e);
     is_sound = is_command(&a, text_of(sql));

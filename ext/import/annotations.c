@@ -92,8 +92,8 @@ static value read_score(importer *job, text json) {
   return NULL_VALUE;
 }
 
-static value read_stamp(importer *job, text json, const char *field, stored_time *room) {
-  return is_given(json) ? store_time(room, record_time(job, json, field)) : NULL_VALUE;
+static value read_stamp(importer *job, text json, const char *field, time_room *room) {
+  return is_given(json) ? time_to_value(room, record_time(job, json, field)) : NULL_VALUE;
 }
 
 static void write_row(importer *job, annotated_kind kind, int64_t owner, const text *found) {
@@ -110,7 +110,7 @@ static void write_row(importer *job, annotated_kind kind, int64_t owner, const t
       is_given(found[METADATA]) ? values_stored(&job->work, found[METADATA]) : TEXT("{}");
   if (json_type_of(metadata) != JSON_OBJECT)
     REFUSE(job, "an annotation's metadata must be an object");
-  stored_time rooms[2];
+  time_room rooms[2];
   const value row[] = {integer_value(owner),
                        integer_value(position),
                        name,

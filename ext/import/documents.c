@@ -48,10 +48,6 @@ static const char *const KEYS[KEY_COUNT] = {"resourcespans",
                                             "trace",
                                             "traces"};
 
-static bool is_container(text json) {
-  return json_type_of(json) == JSON_OBJECT || json_type_of(json) == JSON_ARRAY;
-}
-
 static bool is_annotation(const text *found) {
   return found[NAME].at && (found[ANNOTATOR_KIND].at || found[RESULT].at) &&
          (found[SPAN_ID].at || found[TRACE_ID].at || found[SESSION_ID].at) && !found[START_TIME].at;
@@ -107,8 +103,8 @@ static void read_object(importer *job, text object, int depth) {
     return;
   }
   text inside = found[SPANS];
-  for (int key = RESULT; key < KEY_COUNT && !is_container(inside); key++) inside = found[key];
-  if (is_container(inside))
+  for (int key = RESULT; key < KEY_COUNT && !json_is_container(inside); key++) inside = found[key];
+  if (json_is_container(inside))
     read_value(job, inside, depth + 1);
   else
     input_refuse_format(job, "this JSON is in no format that can be imported");
@@ -116,7 +112,7 @@ static void read_object(importer *job, text object, int depth) {
 
 static void read_value(importer *job, text json, int depth) {
   job->input.place = json.at;
-  if (!is_container(json) || depth > DEEPEST_WRAPPING) {
+  if (!json_is_container(json) || depth > DEEPEST_WRAPPING) {
     input_refuse_format(job, "this JSON is in no format that can be imported");
   } else if (json_type_of(json) == JSON_OBJECT) {
     read_object(job, json, depth);

@@ -11,11 +11,8 @@ static const char *kind_of_operation(text operation) {
                {"RETRIEVER", "retrieval"},
                {"AGENT", "invoke_agent create_agent agent"},
                {"CHAIN", "workflow task"}};
-  for (size_t i = 0; operation.size && i < COUNT_OF(KINDS); i++) {
-    const char *operations = KINDS[i].operations;
-    for (text known; next_word(&operations, &known);)
-      if (text_equal(unquoted(operation), known)) return KINDS[i].kind;
-  }
+  for (size_t i = 0; operation.size && i < COUNT_OF(KINDS); i++)
+    if (text_is_among(unquoted(operation), KINDS[i].operations)) return KINDS[i].kind;
   return NULL;
 }
 

@@ -41,7 +41,7 @@ void import_warn(importer *job, const char *format, ...) {
 static bool is_in_time(importer *job) {
   if (!job->deadline || monotonic_micros() < job->deadline) return true;
   error_set(job->error, SQLITE_BUSY,
-            "this import would lock Phoenix's database for over 5 seconds, and a running Phoenix "
+            "this import could lock Phoenix's database for over 5 seconds, and a running Phoenix "
             "drops spans when it cannot write");
   return error_hint(job->error, "Import smaller files; or stop Phoenix and give --offline (in SQL, "
                                 "the options {\"offline\": true}).");

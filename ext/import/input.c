@@ -40,31 +40,12 @@ bool input_refuse_format(importer *job, const char *what) {
                     "console exporter's output, and Phoenix's annotations.");
 }
 
-static const char *first_bad_byte(text document) {
-  enum { STRIDE = 64 };
-  while (document.size) {
-    size_t size = document.size < STRIDE ? document.size : STRIDE;
-    uint8_t all = 0;
-    for (size_t i = 0; i < size; i++) all |= (uint8_t)document.at[i];
-    const char *stop = document.at + size;
-    if (all < 0x80) document = (text){stop, document.size - size};
-    while (document.at < stop) {
-      const char *at = document.at;
-      if ((uint8_t)*at < 0x80)
-        document.at++, document.size--;
-      else if (unicode_next(&document) < 0)
-        return at;
-    }
-  }
-  return NULL;
-}
-
 /* Gives the end of the document at `at`, or NULL if it has none yet or is at fault. */
 static const char *read_document(importer *job, const char *at, const char *end, bool is_last) {
   const char *fault, *cause, *after = json_validate_with_nan(at, end, &fault, &cause);
   if (!after && !is_last && end - fault <= LONGEST_TOKEN) return NULL;
   text document = {at, after ? (size_t)(after - at) : 0};
-  if (after && (fault = first_bad_byte(document))) cause = "the text is not UTF-8";
+  if (after && (fault = unicode_first_fault(document))) cause = "the text is not UTF-8";
   if (!fault) {
     documents_read(job, document);
     return after;

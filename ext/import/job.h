@@ -6,6 +6,7 @@
 #ifndef IMPORT_JOB_H
 #define IMPORT_JOB_H
 
+#include "base/time_bounds.h"
 #include "base/timestamp.h"
 #include "base/transaction.h"
 #include "base/value.h"
@@ -175,11 +176,6 @@ sqlite3_stmt *store_run(importer *job, statement_id id, const char *sql, const v
 /* The first column of a query, or the row id of an insert; 0 if there is none. */
 int64_t store_id(importer *job, statement_id id, const char *sql, const value *values, int count);
 #define VALUES(...) (const value[]){__VA_ARGS__}, (int)COUNT_OF(((const value[]){__VA_ARGS__}))
-
-typedef struct {
-  char spelling[TIMESTAMP_SIZE + 1];
-} stored_time;
-value store_time(stored_time *room, int64_t micros);
 
 bool schema_create(importer *job);
 

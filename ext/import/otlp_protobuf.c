@@ -2,6 +2,7 @@
  * so requests may follow each other, bare or each after its length. */
 #include <otlp.pb-c.h>
 
+#include "base/base64.h"
 #include "import/job.h"
 
 enum { RECORD_TAG = 0x0A, LONGEST_VARINT = 10, LONGEST_HEADERS = 32 };

@@ -1,6 +1,7 @@
 /* Builds the one span record that every reader fills, and puts it in its stored form. */
 #include <math.h>
 
+#include "base/base64.h"
 #include "base/number.h"
 #include "import/job.h"
 
@@ -90,11 +91,6 @@ const char *record_kind(text name) {
   return NULL;
 }
 
-static void add_text_member(buffer *out, const char *opening, text plain) {
-  buffer_string(out, opening);
-  json_write_string(out, plain);
-}
-
 static void end_with_attributes(importer *job, buffer *out, bool even_if_empty) {
   if (even_if_empty || job->side.root.values_within) {
     buffer_string(out, ",\"attributes\":");
@@ -108,7 +104,7 @@ void record_event(importer *job, text name, int64_t time) {
   timestamp_format(time, stamp);
   stamp[10] = 'T';
   if (text_is(name, "exception")) attributes_offer(&job->side, "exception.message", TEXT("\"\""));
-  add_text_member(&job->events, job->events.size ? ",{\"name\":" : "[{\"name\":", name);
+  json_write_after(&job->events, job->events.size ? ",{\"name\":" : "[{\"name\":", name);
   buffer_string(&job->events, ",\"timestamp\":\"");
   buffer_add(&job->events, stamp, time % MICROS_PER_SECOND ? TIMESTAMP_SIZE : TIMESTAMP_WHOLE_SIZE);
   buffer_string(&job->events, "+00:00\"");
@@ -116,8 +112,8 @@ void record_event(importer *job, text name, int64_t time) {
 }
 
 void record_link(importer *job, text trace_id, text span_id) {
-  add_text_member(&job->links, job->links.size ? ",{\"trace_id\":" : "[{\"trace_id\":", trace_id);
-  add_text_member(&job->links, ",\"span_id\":", span_id);
+  json_write_after(&job->links, job->links.size ? ",{\"trace_id\":" : "[{\"trace_id\":", trace_id);
+  json_write_after(&job->links, ",\"span_id\":", span_id);
   end_with_attributes(job, &job->links, false);
 }
 
@@ -135,8 +131,8 @@ void record_resource(importer *job) {
 void record_scope(importer *job, text name, text version) {
   job->scope.size = 0;
   if (!name.size && !version.size && !job->side.root.values_within) return;
-  add_text_member(&job->scope, "{\"name\":", name);
-  if (version.size) add_text_member(&job->scope, ",\"version\":", version);
+  json_write_after(&job->scope, "{\"name\":", name);
+  if (version.size) json_write_after(&job->scope, ",\"version\":", version);
   end_with_attributes(job, &job->scope, false);
 }
 
@@ -154,9 +150,7 @@ static void make_count_whole(importer *job, attribute *count) {
 static void make_input_text(importer *job) {
   attribute *input = attributes_find(&job->attributes.root, "input.value");
   if (!input || !input->value.at || input->value.at[0] == '"') return;
-  const char *empties = "0 0.0 -0.0 false [] {}";
-  for (text empty; next_word(&empties, &empty);)
-    if (text_equal(input->value, empty)) return;
+  if (text_is_among(input->value, "0 0.0 -0.0 false [] {}")) return;
   attributes_set(&job->attributes, TEXT("input.value"), values_as_string(&job->work, input->value));
   attributes_set(&job->attributes, TEXT("input.mime_type"), TEXT("\"application/json\""));
 }

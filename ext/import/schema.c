@@ -1,5 +1,6 @@
 /* The tables of a new database: those in which Phoenix keeps telemetry, column for column. The
  * keys into its users and retention policies are plain integers, since those tables are absent. */
+#include "catalog/attributes.h"
 #include "import/job.h"
 
 #define KEY "id INTEGER NOT NULL PRIMARY KEY"
@@ -15,7 +16,7 @@
 #define AUTHOR                                                                                     \
   "user_id INTEGER, identifier VARCHAR NOT NULL DEFAULT '',\n"                                     \
   "  source VARCHAR NOT NULL CHECK (source IN ('API', 'APP'))"
-#define ATTRIBUTE(name) "JSON_EXTRACT(attributes, '$.\"" name "\".\"id\"')"
+#define ATTRIBUTE(path) "JSON_EXTRACT(attributes, '" path "')"
 
 enum { MOST_LINES = 12 };
 
@@ -75,8 +76,9 @@ static const struct {
     {"spans", .name = "parent_id"},
     {"spans", "cumulative_llm_token_count_total",
      .columns = "(cumulative_llm_token_count_prompt + cumulative_llm_token_count_completion)"},
-    {"spans", "session_id", ATTRIBUTE("session"), .where = ATTRIBUTE("session") " IS NOT NULL"},
-    {"spans", "user_id", ATTRIBUTE("user"), .where = ATTRIBUTE("user") " IS NOT NULL"},
+    {"spans", "session_id", ATTRIBUTE(SESSION_ID_PATH),
+     .where = ATTRIBUTE(SESSION_ID_PATH) " IS NOT NULL"},
+    {"spans", "user_id", ATTRIBUTE(USER_ID_PATH), .where = ATTRIBUTE(USER_ID_PATH) " IS NOT NULL"},
     {"span_annotations", .name = "span_rowid"},
     {"span_annotations", .name = "user_id"},
     {"trace_annotations", .name = "trace_rowid"},

@@ -85,8 +85,3 @@ int64_t store_id(importer *job, statement_id id, const char *sql, const value *v
   bool inserted = !failed(job->error) && !sqlite3_stmt_readonly(job->statements[id]);
   return inserted ? sqlite3_last_insert_rowid(job->connection->db) : 0;
 }
-
-value store_time(stored_time *room, int64_t micros) {
-  timestamp_format(micros, room->spelling);
-  return text_value((text){room->spelling, TIMESTAMP_SIZE});
-}

@@ -100,9 +100,9 @@ static int64_t join_trace(importer *job, value start, value end) {
 void writer_flush(importer *job) {
   const open_trace *traces = (const open_trace *)(const void *)job->traces.items.at;
   for (uint32_t i = 0; i < job->traces.keys.count && import_continues(job); i++) {
-    stored_time rooms[2];
-    value start = store_time(&rooms[0], traces[i].start),
-          end = store_time(&rooms[1], traces[i].end);
+    time_room rooms[2];
+    value start = time_to_value(&rooms[0], traces[i].start),
+          end = time_to_value(&rooms[1], traces[i].end);
     value session = id_or_null(traces[i].session);
     if (traces[i].is_changed)
       store_run(job, UPDATE_TRACE,
@@ -166,8 +166,8 @@ void writer_add_span(importer *job) {
   span_totals own = {.errors = span->status == STATUS_ERROR,
                      .prompt = is_llm ? token_count(job, "llm.token_count.prompt") : 0,
                      .completion = is_llm ? token_count(job, "llm.token_count.completion") : 0};
-  stored_time rooms[2];
-  value start = store_time(&rooms[0], span->start), end = store_time(&rooms[1], span->end);
+  time_room rooms[2];
+  value start = time_to_value(&rooms[0], span->start), end = time_to_value(&rooms[1], span->end);
   int64_t trace = join_trace(job, start, end);
   span_totals totals = totals_arrive(job, trace, own);
   job->stored_attributes.size = 0;

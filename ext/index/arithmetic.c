@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "index/plan.h"
+#include "sql/print.h"
 
 static bool is_number_form(const vector *v) {
   return v && (v->form == FORM_INTEGERS || v->form == FORM_REALS);
@@ -15,7 +16,6 @@ static double magnitude(const vector *v) {
   return is_all_null(v) ? 0 : fmax(fabs(v->lowest), fabs(v->highest));
 }
 
-/* Adding zero turns the negative zero, which no integer has, into zero. */
 #define EACH_ROW(result)                                                                           \
   for (int i = 0; i < rows; i++) {                                                                 \
     double x = left[i], y = right ? right[i] : constant;                                           \
@@ -23,6 +23,7 @@ static double magnitude(const vector *v) {
   }                                                                                                \
   break
 
+/* Adding zero turns the negative zero, which no integer has, into zero. */
 KERNEL void apply(operation op, bool on_integers, const double *restrict left,
                   const double *restrict right, double constant, double *restrict out, int rows) {
   double zero = on_integers ? 0.0 : -0.0;
@@ -88,10 +89,9 @@ static const vector *unary(batch *rows, unary_kind kind, vector_form form, const
 
 static const vector *of_one_number(batch *rows, const expr *e, const vector *v) {
   if (!is_number_form(v)) return NULL;
-  if (e->kind == EXPR_CAST && word_in(e->name, "int integer bigint"))
+  if (is_cast_to(e, "INTEGER"))
     return unary(rows, v->form == FORM_INTEGERS ? KEEP : TRUNCATE, FORM_INTEGERS, v);
-  if ((e->kind == EXPR_CAST && word_in(e->name, "real float double")) || is_call(e, "spans_number"))
-    return unary(rows, KEEP, FORM_REALS, v);
+  if (is_cast_to(e, "REAL") || is_call(e, "spans_number")) return unary(rows, KEEP, FORM_REALS, v);
   if (e->op == OP_NEGATE || is_call(e, "abs"))
     return unary(rows, e->op ? NEGATE : ABSOLUTE, v->form, v);
   if (is_call(e, "round")) return unary(rows, ROUND, FORM_REALS, v);
@@ -152,9 +152,7 @@ const vector *compute(batch *rows, node *n, const vector **inputs, const uint8_t
   const expr *e = n->sql;
   int count = e->arguments.count;
   if (e->query || !count) return NULL;
-  if (e->op == OP_PLUS ||
-      (e->kind == EXPR_CAST && same_name(e->name, "numeric") && is_number_form(inputs[0])))
-    return inputs[0];
+  if (e->op == OP_PLUS || (is_cast_to(e, "NUMERIC") && is_number_form(inputs[0]))) return inputs[0];
   if (e->op >= OP_ADD && e->op <= OP_REMAINDER)
     return is_numeric(inputs[0]) || is_numeric(inputs[1])
                ? binary(rows, e->op, inputs[0], inputs[1])

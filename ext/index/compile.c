@@ -1,5 +1,6 @@
 /* Expressions to nodes. */
 #include "index/plan.h"
+#include "sql/print.h"
 
 enum { LONGEST_UNROLLED_LIST = 8, MOST_PLANNED_NODES = 2000, TALLEST_PLANNED = 120 };
 
@@ -70,8 +71,7 @@ static node *fold(planner *p, node *n) {
 }
 
 static void mark_seconds(const expr *e, node *input) {
-  bool wants_number = (e->op >= OP_ADD && e->op <= OP_REMAINDER) ||
-                      (e->kind == EXPR_CAST && word_in(e->name, "int integer bigint"));
+  bool wants_number = (e->op >= OP_ADD && e->op <= OP_REMAINDER) || is_cast_to(e, "INTEGER");
   const node *format = wants_number && input->kind == NODE_OPERATION &&
                                is_call(input->sql, "strftime") && input->sql->arguments.count == 2
                            ? input->inputs[0]

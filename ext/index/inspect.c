@@ -1,5 +1,5 @@
 /* What the planner asks of an expression or a core: which relations it reads, and what it calls. */
-#include "index/plan.h"
+#include "index/outputs.h"
 
 expr *see_through(expr *e) {
   for (expr *inner; (inner = dissolved_definition(e = unaliased(e)));) e = inner;
@@ -82,9 +82,7 @@ static bool note_call(walker *w, expr *e) {
 
 static call_finder find_calls(const select_core *core, const query *q) {
   call_finder finder = {.base = {.before = note_call}};
-  for (int i = 0; i < core->column_count; i++) walk_expr(&finder.base, core->columns[i].value);
-  for (int i = 0; i < core->window_count; i++) walk_window(&finder.base, core->windows[i]);
-  for (int i = 0; q && i < q->order.count; i++) walk_expr(&finder.base, q->order.at[i].key);
+  walk_outputs(&finder.base, core, q);
   return finder;
 }
 

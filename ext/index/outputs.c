@@ -1,6 +1,6 @@
 #include "index/outputs.h"
 
-void walk_outputs(walker *w, select_core *core, const query *q) {
+void walk_outputs(walker *w, const select_core *core, const query *q) {
   for (int i = 0; i < core->column_count; i++) walk_expr(w, core->columns[i].value);
   for (int i = 0; i < core->window_count; i++) walk_window(w, core->windows[i]);
   for (int i = 0; q && i < q->order.count; i++) walk_expr(w, q->order.at[i].key);

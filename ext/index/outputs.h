@@ -20,7 +20,7 @@ typedef struct {
   int depth; /* in subqueries */
 } output_finder;
 
-void walk_outputs(walker *w, select_core *core, const query *q);
+void walk_outputs(walker *w, const select_core *core, const query *q);
 /* These two return false, to keep the walk out of the node. */
 bool substitute(output_finder *f, expr *e, int slot, bool is_aggregate);
 bool find_in_subquery(walker *w, expr *e);

@@ -216,9 +216,7 @@ node *constant_node(planner *p, value constant);
 /* leaves.c: the leaf that `e` is, if it is one. */
 bool recognize_leaf(planner *p, expr *e, leaf *result);
 /* time_steps.c: the step in microseconds within which `e` cannot tell its time argument apart, or
- * 0.
- * `*inner` is set if that holds only for the clock function inside it, given what `e` does with it.
- */
+ * 0. `*inner` is set if that holds only for the clock function inside it, given what `e` does. */
 int64_t time_step_of(expr *e, expr **inner);
 /* subqueries.c */
 node *compile_subquery(block *b, relation *r, expr *e);
@@ -365,14 +363,15 @@ extern const sqlite3_module VALUES_MODULE;
 source *values_source(planner *p, arena *a, value_rows *rows);
 /* NULL for any other source. */
 const value_rows *values_of_source(const source *from);
-/* A time's text is built in `room`. */
-value values_at(const value_rows *rows, int64_t row, int slot, time_room *room);
 /* Cell `slot` of that source, which compares as an expression of this affinity does. */
 expr *values_column(arena *a, source *from, int slot, affinity kind);
 
 /* rewrite_grouped.c and rewrite_selection.c. `q` is NULL in a compound. */
 bool rewrite_grouped(block *b, select_core *core, query *q);
 bool rewrite_selection(block *b, select_core *core, query *q);
+
+/* gain.c: whether plain SQL is sure to read much of a table. */
+bool is_sure_gain(const block *b, const select_core *core, const query *q);
 
 /* accelerate.c */
 bool accelerate_query(planner *p, query *q);

@@ -193,10 +193,14 @@ static bool refresh_table(refresher *r) {
   return !failed(r->memory.error);
 }
 
-/* Freeing all the blobs at once could hold the lock for seconds. A stamp of 0 retires the index. */
+/* Freeing all the blobs at once could hold the lock for seconds. A stamp of 0 retires the index.
+ * Inside a transaction or a statement, steps would not free the lock, and the drop may be refused.
+ */
 static bool discard_blobs(refresher *r) {
   sqlite3 *db = r->connection->db;
-  if (!has_column(db, STATE_TABLE, "stamp") || !has_column(db, BLOB_TABLE, "id")) return true;
+  if (sqlite3_txn_state(db, NULL) != SQLITE_TXN_NONE || !has_column(db, STATE_TABLE, "stamp") ||
+      !has_column(db, BLOB_TABLE, "id"))
+    return true;
   int64_t left = 0;
   if (!connection_read_integer(r->connection, "SELECT count(*) FROM main." BLOB_TABLE, &left,
                                r->memory.error))
@@ -218,7 +222,6 @@ static bool change_layout(refresher *r, const char *function, bool creates) {
   connection *c = r->connection;
   error *e = r->memory.error;
   transaction t = {0};
-
   if (discard_blobs(r) && transaction_begin(&t, c, function, e) && transaction_allow_drops(&t, e) &&
       layout_drop(c, e) && creates && layout_create(c, e))
     run(r, arena_format(&r->memory,

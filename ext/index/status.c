@@ -1,5 +1,6 @@
 /* What state the index is in, and what to do about it. */
 #include "catalog/policy.h"
+#include "catalog/tables.h"
 #include "index/maintain.h"
 #include "index/store.h"
 
@@ -70,10 +71,7 @@ bool index_is_damaged(connection *c, error *e) {
 static bool take_survey(connection *c, survey *s, error *e) {
   *s = (survey){0};
   if (!index_read_state(c, &s->state, e)) return false;
-  if (has_trace_layout(c->db))
-    connection_read_integer(
-        c, "SELECT (SELECT max(id) FROM main.spans) - (SELECT min(id) FROM main.spans) + 1",
-        &s->spans, e);
+  if (has_trace_layout(c->db)) connection_read_integer(c, SPAN_ID_RANGE_SQL, &s->spans, e);
   for (int i = 0; s->state.is_usable && i < INDEXED_TABLE_COUNT && !failed(e); i++) {
     int64_t changed = 0;
     char sql[128];

@@ -99,12 +99,13 @@ bool store_read_directories(index_store *s, int number, arena *a, chunk **chunks
 bool store_is_unchanged(const table_index *t, int i);
 /* These record SQLITE_CORRUPT for damage. The bytes last until the next call. */
 text store_bytes(index_store *s, const chunk_column *column);
-/* From the connection's cache, unless `is_cached` is false or it is full; then it lives in `a`. */
+/* From the connection's cache if it is there. Else it is added if `is_cached` and there is room, or
+ * lives in `a`. */
 const vector *store_vector(index_store *s, const chunk *c, const chunk_column *column,
                            bool is_cached, arena *a);
 /* Has the cache keep a copy of a vector that was read from the table, if there is room. */
 bool store_keep(index_store *s, uint64_t hash, const vector *v, int rows, arena *scratch);
-/* Uncached. NULL with no error if the chunk does not store it. */
+/* Not added to the cache. NULL with no error if the chunk does not store it. */
 const vector *store_column(index_store *s, const chunk *c, text name, arena *a);
 const vector *store_ids(index_store *s, const chunk *c, bool is_cached, arena *a);
 /* Clears the rows of `mask` that are in `changed`, given the chunk's ids. */

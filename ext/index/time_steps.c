@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/timestamp.h"
 #include "index/plan.h"
+#include "sql/print.h"
 
 enum { MINUTE = 60, HOUR = 3600, DAY = 86400 };
 
@@ -58,11 +59,9 @@ static int64_t step_after_modifier(int64_t step, text modifier) {
        rest = {space + 1, modifier.size - first.size - 1};
   if (text_is_name(first, "start") || text_is_name(first, "weekday")) return step;
   int64_t amount;
-  for (size_t i = 0; number_parse_integer(first, &amount) && i < COUNT_OF(UNITS); i++) {
-    const char *names = UNITS[i].names;
-    for (text name; next_word(&names, &name);)
-      if (text_equal(name, rest)) return common_divisor(step, amount % DAY * UNITS[i].seconds);
-  }
+  for (size_t i = 0; number_parse_integer(first, &amount) && i < COUNT_OF(UNITS); i++)
+    if (text_is_among(rest, UNITS[i].names))
+      return common_divisor(step, amount % DAY * UNITS[i].seconds);
   return 0;
 }
 
@@ -106,8 +105,7 @@ static int64_t seconds_step_of(expr *e, expr **inner) {
   /* strftime('%M', t) / 10 */
   int64_t minutes = first && is_binary(e, OP_DIVIDE) ? integer_argument(e, 1) : 0;
   if (minutes <= 0 || 60 % minutes) return 0;
-  if (first->kind == EXPR_CAST && word_in(first->name, "int integer"))
-    first = see_through(argument(first, 0));
+  if (is_cast_to(first, "INTEGER")) first = see_through(argument(first, 0));
   *inner = first;
   return is_call(first, "strftime") && text_is(text_argument(first, 0), "%M")
              ? step_of_clock(first, minutes * MINUTE)

@@ -25,10 +25,11 @@ typedef struct {
 
 /* `parts` has `count` cells for each part. NULL if memory ran out. */
 uint32_t *tuples_number(tuple_table *t, arena *a, double *const *parts, int count);
-/* The numbers in the order of their tuples, if each is a lone small integer. */
+/* Whether each is a lone small integer. */
 static inline bool tuples_are_integers(const tuple_table *t) {
   return t->width == 1 && t->integer_count == t->count;
 }
+/* If so, their numbers in the order of those. */
 void tuples_list_in_order(const tuple_table *t, double *numbers);
 size_t tuples_size(const tuple_table *t);
 void tuples_free(tuple_table *t);

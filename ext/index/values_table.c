@@ -31,7 +31,7 @@ const value_rows *values_of_source(const source *from) {
   return from->table == &TABLE ? from->arguments.at[0]->pointer : NULL;
 }
 
-value values_at(const value_rows *rows, int64_t row, int slot, time_room *room) {
+static value values_at(const value_rows *rows, int64_t row, int slot, time_room *room) {
   if (rows->cells) return rows->cells[slot];
   if (rows->ids) row = (int64_t)rows->ids[row];
   return rows->columns ? cell_value(&rows->columns[slot], rows->columns[slot].cells[row], room)

@@ -106,8 +106,7 @@ value value_in_room(time_room *room, vector_form form, double number) {
   if (isnan(number)) return NULL_VALUE;
   if (form != FORM_TIMES)
     return form == FORM_REALS ? real_value(number) : integer_value((int64_t)number);
-  timestamp_format((int64_t)number, room->spelling);
-  return text_value((text){room->spelling, TIMESTAMP_SIZE});
+  return time_to_value(room, (int64_t)number);
 }
 
 value value_of_number(arena *a, vector_form form, double number) {

@@ -3,8 +3,7 @@
 #define INDEX_VECTOR_H
 
 #include "base/arena.h"
-#include "base/timestamp.h"
-#include "base/value.h"
+#include "base/time_bounds.h"
 
 enum { CHUNK_ROWS = 1 << 14, MOST_ENTRIES = 1 << 16 };
 
@@ -85,10 +84,6 @@ const vector *vector_to_bare_codes(arena *a, const vector *v, const uint8_t *mas
 
 /* The numeric form that holds the value exactly, or else FORM_CODES. */
 vector_form form_of_value(value entry, double *number);
-typedef struct {
-  char spelling[TIMESTAMP_SIZE + 1];
-} time_room;
-
 value value_in_room(time_room *room, vector_form form, double number);
 /* Text is built in the arena. */
 value value_of_number(arena *a, vector_form form, double number);

@@ -19,6 +19,17 @@ static inline int take_word(const vector *v, const uint8_t **at) {
 }
 
 typedef struct {
+  uint8_t first, second; /* the second is 0 for a short word */
+  bool is_long;
+} word_bytes;
+
+static inline word_bytes spell_word(const vector *v, int word) {
+  int past = word - v->short_words;
+  return past < 0 ? (word_bytes){(uint8_t)word, 0, false}
+                  : (word_bytes){(uint8_t)(v->short_words + past / 256), (uint8_t)past, true};
+}
+
+typedef struct {
   intern_table distinct;
   buffer numbers; /* a uint16_t for each word in turn */
 } splitter;
@@ -65,13 +76,12 @@ static bool renumber(arena *a, const splitter *s, vector *v, uint32_t *ends, int
     rank[(uint16_t)by_use[i]] = (uint16_t)i;
     entries[i] = text_value((text){arena_copy(a, word), word.size});
   }
-  int shorts = v->short_words = count <= 256 ? 256 : 256 - (count - 256 + 254) / 255;
+  v->short_words = count <= 256 ? 256 : 256 - (count - 256 + 254) / 255;
   for (uint32_t row = 1, i = 0; row <= (uint32_t)rows; row++) {
     for (; i < ends[row]; i++) {
-      int word = rank[numbers[i]], past = word - shorts;
-      next[0] = (uint8_t)(past < 0 ? word : shorts + past / 256);
-      next[1] = (uint8_t)past;
-      next += 1 + (past >= 0);
+      word_bytes word = spell_word(v, rank[numbers[i]]);
+      next[0] = word.first, next[1] = word.second;
+      next += 1 + word.is_long;
     }
     ends[row] = (uint32_t)(next - words);
   }
@@ -192,9 +202,8 @@ static void flag_words(const vector *v, const int *sought, int count, const uint
   for (size_t i = 0; pairs && i < size; i++) flags[i] = pairs[bytes_at(bytes + i, 2)];
   if (!pairs) memset(flags, 0, size);
   for (int i = 0; !pairs && i < count; i++) {
-    int past = sought[i] - v->short_words;
-    flag_spelling(bytes, flags, size, (uint8_t)(past < 0 ? sought[i] : v->short_words + past / 256),
-                  past < 0 ? 0 : (uint8_t)past, past < 0 ? 0 : 0xFF);
+    word_bytes word = spell_word(v, sought[i]);
+    flag_spelling(bytes, flags, size, word.first, word.second, word.is_long ? 0xFF : 0);
   }
 }
 
@@ -208,10 +217,10 @@ static uint8_t *find_candidates(arena *a, const vector *v, const uint32_t *match
           *pairs = count > FEW_WORDS ? ARENA_ARRAY(a, uint8_t, 1 << 16) : NULL, flags[STRIDE];
   if (!candidates || (count > FEW_WORDS && !pairs)) return NULL;
   for (int word = 0; pairs && word < v->entry_count; word++) {
-    int past = word - v->short_words;
     if (!(matches[word] >> piece & 1)) continue;
-    for (int second = 0; past < 0 && second < 256; second++) pairs[second << 8 | word] = 1;
-    if (past >= 0) pairs[(past & 255) << 8 | (uint8_t)(v->short_words + past / 256)] = 1;
+    word_bytes spelled = spell_word(v, word);
+    for (int second = spelled.second; second <= (spelled.is_long ? spelled.second : 255); second++)
+      pairs[second << 8 | spelled.first] = 1;
   }
   for (size_t start = 0, total = v->word_ends[rows]; count && start < total; start += STRIDE) {
     size_t size = total - start < STRIDE ? total - start : STRIDE;

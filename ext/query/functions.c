@@ -1,4 +1,5 @@
 /* The small SQL functions that rewritten statements call. */
+#include "base/base64.h"
 #include "base/number.h"
 #include "base/time_bounds.h"
 #include "base/timestamp.h"
@@ -92,10 +93,7 @@ static void instant_function(sqlite3_context *context, int count, sqlite3_value 
   int64_t micros;
   char spelling[TIMESTAMP_SIZE + 1];
   if (!value_of_argument(arguments[0], &v)) return sqlite3_result_error_nomem(context);
-  /* strftime('%s') gives its number as text. */
-  if (!time_of_value(v, &micros, NULL) && (v.type != VALUE_TEXT || v.bytes.size < 9 ||
-                                           !time_of_value(value_to_number(v), &micros, NULL)))
-    return value_result(v, context);
+  if (!time_of_operand(v, &micros)) return value_result(v, context);
   timestamp_format(micros, spelling);
   sqlite3_result_text(context, spelling, TIMESTAMP_SIZE, SQLITE_TRANSIENT);
 }

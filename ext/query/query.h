@@ -1,4 +1,4 @@
-/* From a parsed SELECT to one that is safe and right to run: admit, rewrite, advise, measure. */
+/* From a parsed SELECT to one that is safe and right to run: admit, advise, rewrite, measure. */
 #ifndef QUERY_QUERY_H
 #define QUERY_QUERY_H
 
@@ -6,7 +6,7 @@
 #include "catalog/policy.h"
 #include "sql/tree.h"
 
-typedef enum {
+enum {
   REWRITE_VIRTUAL_USING,
   REWRITE_STAR,
   REWRITE_LATENCY,
@@ -19,7 +19,7 @@ typedef enum {
   REWRITE_JSON_PATH,
   REWRITE_LIMIT,
   REWRITE_COUNT
-} rewrite;
+};
 
 extern const char *const REWRITE_NAMES[REWRITE_COUNT];
 

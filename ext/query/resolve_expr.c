@@ -1,4 +1,5 @@
 /* Columns, parameters and functions inside expressions. */
+#include "base/nearest.h"
 #include "query/resolve.h"
 
 enum { MOST_EFFORT = 20 * 1000 * 1000 };
@@ -203,9 +204,7 @@ static bool resolve_parameter(admission *job, expr *e) {
     return error_hint(err, "pass {\"%s\": value} in params", e->name + 1);
   }
   if (!spend_effort(job, (json.at + json.size - job->params.at) / 16)) return false;
-  buffer unescaped = {0};
-  e->constant = value_of_json(json, &unescaped);
-  if (unescaped.at || unescaped.failed) e->constant.bytes = arena_adopt(job->arena, &unescaped);
+  e->constant = value_keep_json(job->arena, json);
   return !failed(err);
 }
 

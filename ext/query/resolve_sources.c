@@ -1,4 +1,5 @@
 /* FROM clauses: which tables may be read, what columns each source offers, and USING. */
+#include "base/nearest.h"
 #include "query/resolve.h"
 
 const char *unique_name(arena *a, intern_table *taken, const char *wanted, char separator) {

@@ -1,5 +1,6 @@
 /* Virtual columns, casts, JSON paths and the row limit. */
 #include "query/rewrite.h"
+#include "catalog/attributes.h"
 
 #include "base/json_path.h"
 #include "sql/parse.h"
@@ -75,7 +76,8 @@ static bool rewrite_cast(admission *job, expr *e) {
   return true;
 }
 
-/* Phoenix's two expression indexes are reached only by this spelling. No other path is touched. */
+/* NULL for any other path, which is left as it is. */
+
 static const char *indexed_spelling(admission *job, const expr *e) {
   if (e->arguments.count != 2 || !is_text_constant(argument(e, 1)) ||
       argument(e, 0)->kind != EXPR_COLUMN)
@@ -83,10 +85,10 @@ static const char *indexed_spelling(admission *job, const expr *e) {
   json_path path;
   if (!json_path_parse(job->arena, argument(e, 1)->constant.bytes, &path) || path.count != 2)
     return NULL;
-  if (!text_is(path.steps[1].key, "id")) return NULL;
-  return text_is(path.steps[0].key, "session") ? "$.\"session\".\"id\""
-         : text_is(path.steps[0].key, "user")  ? "$.\"user\".\"id\""
-                                               : NULL;
+  buffer spelled = {0};
+  json_path_write(&spelled, path);
+  text spelling = arena_adopt(job->arena, &spelled);
+  return is_indexed_path(spelling) ? spelling.at : NULL;
 }
 
 static bool respell_json_path(admission *job, expr *e) {

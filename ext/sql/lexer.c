@@ -29,12 +29,7 @@ static const char *const SYMBOLS[] = {
     "->>", "->", "||", "<<", ">>", "<=", ">=", "<>", "!=", "==", "::"};
 
 bool token_in(const token *t, const char *words) {
-  if (t->kind == TOKEN_END) return false;
-  for (text word; next_word(&words, &word);)
-    if (word.size == t->spelling.size &&
-        sqlite3_strnicmp(word.at, t->spelling.at, (int)word.size) == 0)
-      return true;
-  return false;
+  return t->kind != TOKEN_END && word_place(t->spelling, words) >= 0;
 }
 
 static bool starts_name(char c) {

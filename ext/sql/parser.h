@@ -30,8 +30,9 @@ static inline bool starts_query(const token *t) {
   return token_is(t, "SELECT") || token_is(t, "VALUES") || token_is(t, "WITH");
 }
 
-/* Each records an error and returns false. */
+/* Records an error, and returns false. */
 bool parser_fail(parser *p, const char *expected);
+/* Takes the word, or else does that. */
 bool parser_expect(parser *p, const char *word);
 /* Counts `cost` levels of recursion; take them off `depth` afterwards. */
 bool parser_descend(parser *p, int cost);

@@ -180,8 +180,7 @@ static void print_case(printer *p, const expr *e) {
   put(p, " END");
 }
 
-/* Only the affinity of a type's name counts. */
-static const char *cast_type(const char *written) {
+const char *cast_type(const char *written) {
   if (sqlite3_strlike("%int%", written, 0) == 0) return "INTEGER";
   affinity kind = *written ? affinity_of_type(written) : AFFINITY_NUMERIC;
   if (kind != AFFINITY_NUMERIC) return kind == AFFINITY_TEXT ? "TEXT" : "BLOB";

@@ -29,4 +29,10 @@ bool print_adopt(const printer *p, sqlite3_stmt *fresh, sqlite3_stmt **statement
 /* A name, in double quotes unless it needs none. */
 void print_name(buffer *out, const char *name);
 
+/* INTEGER, REAL, NUMERIC, TEXT or BLOB: only the affinity of a type's name counts. */
+const char *cast_type(const char *written);
+static inline bool is_cast_to(const expr *e, const char *type) {
+  return e->kind == EXPR_CAST && strcmp(cast_type(e->name), type) == 0;
+}
+
 #endif

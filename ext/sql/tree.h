@@ -318,7 +318,8 @@ typedef struct walker {
   bool (*before)(struct walker *w, expr *e); /* false only skips what is below `e` */
   bool (*after)(struct walker *w, expr *e);
   bool (*on_source)(struct walker *w, source *from); /* after what it holds */
-  bool (*on_query)(struct walker *w, query *q);      /* after its cores */
+  bool (*before_query)(struct walker *w, query *q);
+  bool (*on_query)(struct walker *w, query *q); /* after its cores */
 } walker;
 
 bool walk_expr(walker *w, expr *e);

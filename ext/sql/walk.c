@@ -56,6 +56,7 @@ static bool walk_core(walker *w, select_core *core) {
 }
 
 bool walk_query(walker *w, query *q) {
+  if (w->before_query && !w->before_query(w, q)) return false;
   for (int i = 0; i < q->cte_count; i++)
     if (!walk_query(w, q->ctes[i]->query)) return false;
   for (int i = 0; i < q->core_count; i++)

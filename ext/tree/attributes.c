@@ -39,6 +39,11 @@ static usage usage_at(text attributes, const char *group) {
   return (usage){found[0], found[1], found[2]};
 }
 
+const char *const TOKEN_PATHS[] = {
+    "$.\"llm\".\"token_count\"",    "$.\"llm.token_count\"",
+    "$.\"llm.token_count.prompt\"", "$.\"llm.token_count.completion\"",
+    "$.\"llm.token_count.total\"",  NULL};
+
 usage attribute_tokens(text attributes) {
   usage tokens = usage_at(attributes, "llm.token_count");
   return (usage){trunc(tokens.prompt), trunc(tokens.completion), trunc(tokens.total)};

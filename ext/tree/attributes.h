@@ -13,6 +13,8 @@ typedef struct {
 } usage;
 
 usage attribute_tokens(text attributes);
+/* Wherever that could find a count, and then NULL. */
+extern const char *const TOKEN_PATHS[];
 double attribute_cost(text attributes);
 
 #endif

@@ -16,11 +16,10 @@ const registration TREE_REGISTRATIONS[] = {
 
 int tree_choice(sqlite3_value *argument, const char *what, const char *words, error *e) {
   if (!argument || sqlite3_value_type(argument) == SQLITE_NULL) return -1;
-  text given = text_of_argument(argument), word;
+  text given = text_of_argument(argument);
   if (!given.at) error_no_memory(e);
-  const char *rest = words;
-  for (int i = 0; given.at && next_word(&rest, &word); i++)
-    if (word.size == given.size && !sqlite3_strnicmp(word.at, given.at, (int)word.size)) return i;
+  int choice = word_place(given, words);
+  if (choice >= 0) return choice;
   given = text_prefix(given, 60);
   error_set(e, SQLITE_ERROR, "%s cannot be '%.*s'", what, (int)given.size, given.at);
   error_hint(e, "write one of: %s", words);

@@ -4,15 +4,8 @@
 
 enum { DEEPEST = 16, SHORT_JSON = 100 };
 
-static bool is_container(text json) {
-  return json_type_of(json) == JSON_OBJECT || json_type_of(json) == JSON_ARRAY;
-}
-
 text outline_plain(arena *a, text json) {
-  if (json_type_of(json) != JSON_STRING) return json;
-  buffer scratch = {0};
-  text plain = json_string_text(json, &scratch);
-  return scratch.at || scratch.failed ? arena_adopt(a, &scratch) : plain;
+  return json_type_of(json) == JSON_STRING ? json_string_copy(a, json) : json;
 }
 
 text outline_unwrap(arena *a, text json) {
@@ -20,13 +13,13 @@ text outline_unwrap(arena *a, text json) {
     return json;
   text inner = text_trim(outline_plain(a, json));
   bool is_escaped = json_type_of(inner) == JSON_STRING && memchr(inner.at, '\\', inner.size);
-  return (is_container(inner) || is_escaped) && json_is_valid(inner) ? inner : json;
+  return (json_is_container(inner) || is_escaped) && json_is_valid(inner) ? inner : json;
 }
 
 /* Short JSON with no escapes reads well as it is. */
 static bool needs_outline(text json) {
-  return is_container(json) && (json.size > SHORT_JSON || memchr(json.at, '\\', json.size) ||
-                                memchr(json.at, '\n', json.size));
+  return json_is_container(json) && (json.size > SHORT_JSON || memchr(json.at, '\\', json.size) ||
+                                     memchr(json.at, '\n', json.size));
 }
 
 /* An embedding would take a line for each of its thousands of numbers. */
@@ -47,7 +40,7 @@ static void write_lines(buffer *out, text plain, int indent) {
 }
 
 static void write_leaf(buffer *out, arena *a, text json, int indent) {
-  if (is_container(json) && is_numbers(json)) {
+  if (json_is_container(json) && is_numbers(json)) {
     unicode_write_line(out, json, SHORT_JSON);
     json = NO_TEXT;
   }

@@ -1,6 +1,7 @@
 /* The cumulative_* functions. All their calls in one statement share what has been read. */
 #include <math.h>
 
+#include "catalog/tables.h"
 #include "filter/filter.h"
 #include "index/maintain.h"
 #include "tree/cache.h"
@@ -109,9 +110,7 @@ static void read_ahead(tally *t, int64_t trace, arena *scratch) {
   connection *c = t->source.connection;
   if (++t->traces_read == FEWEST_READS_BEFORE_INDEX && !t->id_count && index_may_exist(c) &&
       connection_read_integer(c, "SELECT min(id) FROM main.spans", &t->lowest_id, e))
-    connection_read_integer(
-        c, "SELECT (SELECT max(id) FROM main.spans) - (SELECT min(id) FROM main.spans) + 1",
-        &t->id_count, e);
+    connection_read_integer(c, SPAN_ID_RANGE_SQL, &t->id_count, e);
   bool fits = t->id_count <= SPANS_THAT_FIT;
   if (t->id_count < 1 || (fits && t->trace_of) || t->traces_read < FEWEST_READS_BEFORE_INDEX ||
       t->traces_read < (fits ? t->id_count : SPANS_THAT_FIT) / SPANS_PER_TRACE_READ)

@@ -178,6 +178,11 @@ bool source_read_named(trace_source *s, text trace_id, arena *a, forest *f) {
   return read_trace(s, QUERY_NAMED_TRACE, text_value(trace_id), NULL, a, f);
 }
 
+bool source_read_span(trace_source *s, int64_t id, arena *a, span_node *node) {
+  sqlite3_stmt *row = source_first_row(s, QUERY_ONE_SPAN, integer_value(id), a->error);
+  return row && source_read_row(s, row, a, node);
+}
+
 bool source_read_next(trace_source *s, arena *a, forest *f) {
   /* The index takes some milliseconds to start, which a walk with a small LIMIT should not pay. */
   if (s->is_walking && ++s->traces_walked == TRACES_BEFORE_INDEX)

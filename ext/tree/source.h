@@ -59,6 +59,8 @@ bool source_find_root(trace_source *s, sqlite3_value *root, place *found, error 
 bool source_read(trace_source *s, int64_t trace, const int64_t *cut_at, arena *a, forest *f);
 /* The same by its text id. The forest is empty if there is no such trace. */
 bool source_read_named(trace_source *s, text trace_id, arena *a, forest *f);
+/* One span, with its own amounts. False if it is gone, and on an error. */
+bool source_read_span(trace_source *s, int64_t id, arena *a, span_node *node);
 /* Has the walk go on from the column index: `after` that trace, if given. False if it cannot serve.
  */
 bool source_use_index(trace_source *s, const int64_t *after, error *e);

@@ -1,12 +1,8 @@
 /* The walk of every trace, from the column index. */
+#include "tree/attributes.h"
 #include "tree/source_parts.h"
 
 bool source_use_index(trace_source *s, const int64_t *after, error *e) {
-  /* Wherever attribute_tokens() could find a count. */
-  static const char *const TOKEN_PATHS[] = {
-      "$.\"llm\".\"token_count\"",    "$.\"llm.token_count\"",
-      "$.\"llm.token_count.prompt\"", "$.\"llm.token_count.completion\"",
-      "$.\"llm.token_count.total\"",  NULL};
   if (s->indexed || s->needs & (NEED_COST | NEED_SUM) || !source_plan(s, e)) return s->indexed;
   walk_request request = {s->columns, !(s->needs & NEED_IDS),
                           s->reads_attributes ? TOKEN_PATHS : NULL};
@@ -53,9 +49,8 @@ static bool add_walked(trace_source *s, const walked_trace *t, arena *a) {
     span_node *node = forest_add(&s->builder);
     if (!node) return error_no_memory(a->error);
     node->named_parent = span->parent == NO_PARENT ? NO_NODE : span->parent;
-    if (span->stored && read_stored(span, node)) continue;
-    sqlite3_stmt *row = source_first_row(s, QUERY_ONE_SPAN, integer_value(span->id), a->error);
-    if (!row || !source_read_row(s, row, a, node)) return false;
+    if (!(span->stored && read_stored(span, node)) && !source_read_span(s, span->id, a, node))
+      return false;
   }
   s->builder.is_linked = t->is_linked;
   return true;

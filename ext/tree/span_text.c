@@ -21,15 +21,13 @@ enum {
   END,
   STATUS,
   MESSAGE,
-  PROMPT,
-  COMPLETION,
   ATTRIBUTES,
   EVENTS,
   CELL_COUNT
 };
 static const char CELL_NAMES[] =
     "span_id parent_id name span_kind start_time end_time status_code status_message "
-    "llm_token_count_prompt llm_token_count_completion attributes events";
+    "attributes events";
 
 typedef struct {
   connection *connection;
@@ -92,45 +90,21 @@ static text attribute_text(page *p, const char *keys) {
   return outline_plain(p->memory, attribute_among(p->cells[ATTRIBUTES], keys));
 }
 
-static double own_count(page *p, int cell, double reported) {
-  value stored = value_to_number(text_value(p->cells[cell]));
-  return stored.type == VALUE_REAL && stored.real != 0 ? stored.real
-         : isnan(reported)                             ? 0
-                                                       : reported;
+static void write_usage(page *p, trace_source *s, int64_t span) {
+  span_node node;
+  if (!source_read_span(s, span, p->memory, &node)) return;
+  const double *own = node.amounts;
+  if (own[AMOUNT_SPENT_PROMPT] != 0 || own[AMOUNT_SPENT_COMPLETION] != 0)
+    buffer_format(&p->out, "tokens: %s prompt, %s completion\n",
+                  figure_count(own[AMOUNT_SPENT_PROMPT]).text,
+                  figure_count(own[AMOUNT_SPENT_COMPLETION]).text);
+  else if (own[AMOUNT_SPENT] > 0)
+    buffer_format(&p->out, "tokens: %s\n", figure_count(own[AMOUNT_SPENT]).text);
+  if (!isnan(own[AMOUNT_COST]))
+    buffer_format(&p->out, "cost: %s\n", figure_cost(own[AMOUNT_COST]).text);
 }
 
-static void write_tokens(page *p) {
-  if (!(source_allowed_needs(p->connection) & NEED_SPENT)) return;
-  usage reported = attribute_tokens(p->cells[ATTRIBUTES]);
-  double prompt = own_count(p, PROMPT, reported.prompt);
-  double completion = own_count(p, COMPLETION, reported.completion);
-  if (prompt != 0 || completion != 0)
-    buffer_format(&p->out, "tokens: %s prompt, %s completion\n", figure_count(prompt).text,
-                  figure_count(completion).text);
-  else if (reported.total > 0)
-    buffer_format(&p->out, "tokens: %s\n", figure_count(reported.total).text);
-}
-
-static void write_cost(page *p, int64_t span) {
-  connection *c = p->connection;
-  error *e = p->memory->error;
-  if (!(source_allowed_needs(c) & NEED_COST)) return;
-  double cost = attribute_cost(p->cells[ATTRIBUTES]);
-  sqlite3_stmt *row = NULL;
-  if (source_can_read(c, "span_costs", "total_cost", e) &&
-      connection_prepare(
-          c,
-          arena_format(p->memory,
-                       "SELECT sum(total_cost) FROM main.span_costs WHERE span_rowid = %lld",
-                       (long long)span),
-          &row, e) &&
-      connection_step(c, row, e) && sqlite3_column_type(row, 0) != SQLITE_NULL)
-    cost = sqlite3_column_double(row, 0);
-  sqlite3_finalize(row);
-  if (!isnan(cost)) buffer_format(&p->out, "cost: %s\n", figure_cost(cost).text);
-}
-
-static void write_head(page *p, place at, text trace_id) {
+static void write_head(page *p, text trace_id) {
   const text *cells = p->cells;
   write_piece(p, "", cells[NAME]);
   write_piece(p, cells[NAME].size ? " (" : "(", cells[KIND]);
@@ -153,8 +127,6 @@ static void write_head(page *p, place at, text trace_id) {
       attribute_text(
           p, "llm.model_name embedding.model_name reranker.model_name gen_ai.request.model"));
   write_fact(p, "tool: ", attribute_text(p, "tool.name"));
-  write_tokens(p);
-  write_cost(p, at.span);
 }
 
 /* Beside messages, the value is mostly the same again: the raw request or response, or one of the
@@ -259,7 +231,8 @@ static void write_page(page *p, trace_source *s, place at) {
   arena *a = p->memory;
   if (!details_read(p->connection, a, at.span, CELL_NAMES, p->cells)) return;
   bool shows_trace = source_can_read(p->connection, "traces", "trace_id", a->error);
-  write_head(p, at, shows_trace ? source_trace_id(s, at.trace, a) : NO_TEXT);
+  write_head(p, shows_trace ? source_trace_id(s, at.trace, a) : NO_TEXT);
+  write_usage(p, s, at.span);
   bool has_content = write_side(p, &INPUT);
   has_content |= write_side(p, &OUTPUT);
   has_content |= write_documents(p);
@@ -278,7 +251,8 @@ void span_text_function(sqlite3_context *context, int count, sqlite3_value **arg
   error_clear(&e);
   arena memory = {.error = &e};
   page p = {.connection = sqlite3_user_data(context), .memory = &memory};
-  trace_source s = {.connection = p.connection};
+  trace_source s = {.connection = p.connection,
+                    .needs = source_allowed_needs(p.connection) & (NEED_SPENT | NEED_COST)};
   place at;
   if (source_find_root(&s, arguments[0], &at, &e)) {
     if (at.is_span) {

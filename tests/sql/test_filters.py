@@ -318,6 +318,18 @@ def test_a_project_named_by_digits_stays_text_in_a_list(db):
     assert listed == one(db, "SELECT count(*) FROM span_filter('', '007')") > 0
 
 
+def test_an_annotation_name_may_be_a_parameter(shared_db):
+    sql = "SELECT count(*) FROM span_filter('annotations[{}]')"
+    named = safe_sql(shared_db, sql.format(":n"), {"n": "tone"})
+    assert named["rows"] == safe_rows(shared_db, sql.format('"tone"')) != [[0]] and not named["notes"]
+
+
+def test_a_time_column_compares_with_the_text_of_an_epoch(shared_db):
+    middle = one(shared_db, "SELECT datetime(start_time) FROM spans ORDER BY start_time LIMIT 1 OFFSET 30")
+    since = one(shared_db, "SELECT count(*) FROM span_filter('') WHERE start_time >= strftime('%s', ?)", middle)
+    assert since == one(shared_db, "SELECT count(*) FROM spans WHERE start_time >= ?", middle)
+
+
 def test_an_older_file(db):
     db.executescript(
         "DROP TABLE span_costs; DROP TABLE project_sessions; DROP TABLE project_session_annotations"

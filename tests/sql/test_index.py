@@ -47,6 +47,16 @@ def test_dropping_leaves_the_schema_as_it_was(db):
     assert db.execute("SELECT * FROM sqlite_master").fetchall() == before
 
 
+def test_a_refused_drop_leaves_a_large_index_whole(db):
+    wide = json.dumps({f"key{i}": i for i in range(500)} | {"padding": "x" * 20_000})
+    db.execute("UPDATE spans SET attributes = ?", [wide])
+    one(db, "SELECT spans_index()")
+    assert one(db, "SELECT count(*) FROM spans_index_blobs") > 400
+    with pytest.raises(sqlite3.OperationalError, match="locked"):
+        db.execute("SELECT spans_index_drop() FROM spans").fetchall()
+    assert state(db) == "fresh" and uses_index(db, KINDS)
+
+
 @pytest.mark.parametrize(
     "sql",
     [sql for _, sql in questions()]

@@ -394,3 +394,11 @@ def test_schema_filters(shared_db, shop):
     described = {"orders": {"description": "One order", "columns": {"state": {"examples": ["paid"]}}}}
     assert "-- orders (One order): id, state, card" in schema(shop, policy={"tables": described})
     assert '["paid"]' in schema(shop, detail="detailed", policy={"tables": described})
+
+
+def test_the_schema_text_marks_a_key_of_one_column_whatever_its_type():
+    db = connect()
+    db.executescript("CREATE TABLE one(sku TEXT PRIMARY KEY); CREATE TABLE two(a, b, PRIMARY KEY (a, b))")
+    options = {"tables": ["one", "two"], "detail": "full", "policy": {"tables": {"one": {}, "two": {}}}}
+    shown = one(db, "SELECT safe_sql_schema(?)", json.dumps(options))
+    assert "sku TEXT PRIMARY KEY" in shown and shown.count("PRIMARY KEY") == 1

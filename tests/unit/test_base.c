@@ -2,6 +2,7 @@
 #include <math.h>
 #include <time.h>
 
+#include "base/base64.h"
 #include "base/intern.h"
 #include "base/json_path.h"
 #include "base/number.h"

@@ -25,7 +25,7 @@ static void write_property(buffer *out, const tool_parameter *p) {
   const char *description = p->description              ? p->description
                             : p->type == PARAMETER_DATE ? TYPES[p->type].expected
                                                         : NULL;
-  if (description) write_member(out, ",\"description\":", text_of(description));
+  if (description) json_write_after(out, ",\"description\":", text_of(description));
   if (p->choices) buffer_string(out, ",\"enum\":"), write_one_line(out, text_of(p->choices));
   if (p->fallback && strcmp(p->fallback, "null"))
     buffer_format(out, ",\"default\":%s", p->fallback);
@@ -40,7 +40,8 @@ void parameters_write_schema(buffer *out, const tool_parameter *parameters) {
   }
   int required = 0;
   for (const tool_parameter *p = parameters; p->name; p++)
-    if (!p->fallback) write_member(out, required++ ? "," : "},\"required\":[", text_of(p->name));
+    if (!p->fallback)
+      json_write_after(out, required++ ? "," : "},\"required\":[", text_of(p->name));
   buffer_string(out, required ? "]}" : "}}");
 }
 
@@ -143,7 +144,7 @@ bool arguments_read(tool_call *call, text given) {
   for (const tool_parameter *p = t->parameters; p->name && !failed(&call->error); p++) {
     text json = json_member(given, p->name);
     if (json_type_of(json) <= JSON_NULL) json = text_of(p->fallback);
-    write_member(&out, p > t->parameters ? "," : "", text_of(p->name));
+    json_write_after(&out, p > t->parameters ? "," : "", text_of(p->name));
     buffer_char(&out, ':');
     if (!json.at)
       refuse_names(call, "needs the argument", text_of(p->name));

@@ -21,14 +21,14 @@ static void write_entry(buffer *line, const tool_call *call, text arguments, int
   timestamp_parse_relative(TEXT("now"), &now);
   timestamp_format(now, time);
   buffer_format(line, "{\"time\":\"%.10sT%sZ\"", time, time + 11);
-  write_member(line, ",\"tool\":", text_of(call->tool->name));
+  json_write_after(line, ",\"tool\":", text_of(call->tool->name));
   write_json(line, ",\"request\":", call->request->id);
-  if (call->caller) write_member(line, ",\"caller\":", text_of(call->caller->tool->name));
+  if (call->caller) json_write_after(line, ",\"caller\":", text_of(call->caller->tool->name));
   write_json(line, ",\"arguments\":", arguments);
-  if (call->statement.at) write_member(line, ",\"statement\":", call->statement);
+  if (call->statement.at) json_write_after(line, ",\"statement\":", call->statement);
   if (call->statement.at) write_json(line, ",\"parameters\":", call->params);
-  write_member(line, ",\"outcome\":", text_of(failed(e) ? e->code : "ok"));
-  if (failed(e)) write_member(line, ",\"message\":", text_of(e->message));
+  json_write_after(line, ",\"outcome\":", text_of(failed(e) ? e->code : "ok"));
+  if (failed(e)) json_write_after(line, ",\"message\":", text_of(e->message));
   buffer_format(line, ",\"rows\":%lld,\"ms\":%.3f}\n", failed(e) ? 0 : (long long)call->rows,
                 (double)micros / 1000);
 }

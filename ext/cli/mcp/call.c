@@ -30,7 +30,7 @@ text call_argument(const tool_call *call, const char *name) {
 }
 
 text call_text(tool_call *call, const char *name) {
-  return string_in_arena(&call->memory, call_argument(call, name));
+  return json_string_copy(&call->memory, call_argument(call, name));
 }
 
 int64_t call_integer(const tool_call *call, const char *name, int64_t otherwise) {
@@ -39,21 +39,9 @@ int64_t call_integer(const tool_call *call, const char *name, int64_t otherwise)
   return json.at && number_parse_integer(json, &number) ? number : otherwise;
 }
 
-text string_in_arena(arena *a, text json) {
-  if (json_type_of(json) != JSON_STRING) return NO_TEXT;
-  buffer plain = {0};
-  json_unescape(&plain, json);
-  return arena_adopt(a, &plain);
-}
-
 void write_one_line(buffer *out, text json) {
   size_t at = out->size;
   buffer_text(out, json);
   for (; at < out->size; at++)
     if (out->at[at] == '\n' || out->at[at] == '\r') out->at[at] = ' ';
-}
-
-void write_member(buffer *out, const char *before, text plain) {
-  buffer_string(out, before);
-  json_write_string(out, plain);
 }

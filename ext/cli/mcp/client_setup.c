@@ -21,9 +21,9 @@ static void write_shell_word(buffer *out, const char *word) {
 
 /* JSON's arrays of strings are TOML's too. */
 static void write_command(buffer *out, const launch *l, const char *before, const char *between) {
-  write_member(out, before, text_of(l->words[0]));
+  json_write_after(out, before, text_of(l->words[0]));
   for (int i = 1; i < l->word_count; i++)
-    write_member(out, i > 1 ? ", " : between, text_of(l->words[i]));
+    json_write_after(out, i > 1 ? ", " : between, text_of(l->words[i]));
   buffer_char(out, ']');
 }
 
@@ -38,7 +38,7 @@ static void write_json(buffer *out, const launch *l, const char *list, const cha
   buffer_format(out, "  \"%s\": {\n    \"" SERVER_NAME "\": {\n      \"type\": \"%s\",\n", list,
                 l->url ? "http" : "stdio");
   if (l->url) {
-    write_member(out, "      \"url\": ", text_of(l->url));
+    json_write_after(out, "      \"url\": ", text_of(l->url));
     buffer_format(out, ",\n      \"headers\": {\"Authorization\": \"Bearer ${%s}\"}", token);
   } else {
     write_command(out, l, "      \"command\": ", ",\n      \"args\": [");
@@ -62,7 +62,7 @@ static void for_vscode(buffer *out, const launch *l) {
 static void for_codex(buffer *out, const launch *l) {
   buffer_string(out, "[mcp_servers." SERVER_NAME "]\n");
   if (!l->url) return write_command(out, l, "command = ", "\nargs = [");
-  write_member(out, "url = ", text_of(l->url));
+  json_write_after(out, "url = ", text_of(l->url));
   buffer_string(out, "\nbearer_token_env_var = \"" TOKEN_VARIABLE "\"");
 }
 

@@ -33,17 +33,15 @@ bool config_blame(server *s, const char *file, const char *tool_name) {
 static bool expect_object(loader *l, text json, const char *what, const char *keys) {
   if (json_type_of(json) != JSON_OBJECT) return REJECT(l, "%s must be a JSON object", what);
   for (json_items members = json_items_of(json); json_next(&members);) {
-    const char *key = string_in_arena(l->memory, members.key).at, *rest = keys;
+    const char *key = json_string_copy(l->memory, members.key).at;
     if (!key) return false;
     if (json_member(json, key).at != members.value.at)
       return REJECT(l, "\"%s\" is given twice in %s", key, what);
-    text known;
-    while (keys && next_word(&rest, &known) && !text_is(known, key)) continue;
-    if (!keys || known.size) continue;
-    REJECT(l, "unknown key \"%s\" in %s", key, what);
-    return error_hint(&l->server->error, "the keys there are: %s", keys);
   }
-  return true;
+  text unknown = keys ? json_unknown_key(json, keys) : NO_TEXT;
+  if (!unknown.at) return true;
+  REJECT(l, "unknown key %.*s in %s", (int)unknown.size, unknown.at, what);
+  return error_hint(&l->server->error, "the keys there are: %s", keys);
 }
 
 static bool read_strings(loader *l, text object, const char *key, const char ***list, int *count) {
@@ -51,7 +49,7 @@ static bool read_strings(loader *l, text object, const char *key, const char ***
   bool fits = !json.at || json_type_of(json) == JSON_ARRAY;
   for (json_items items = json_items_of(json); fits && json_next(&items);) {
     const char **slot = ARENA_PUSH(l->memory, *list, *count);
-    fits = slot && (*slot = string_in_arena(l->memory, items.value).at);
+    fits = slot && (*slot = json_string_copy(l->memory, items.value).at);
   }
   return fits || REJECT(l, "%s must be an array of strings", key);
 }
@@ -61,7 +59,7 @@ static bool read_text(loader *l, text object, const char *key, const char **resu
   text json = json_member(object, key);
   if (!json.at) return true;
   if (json_type_of(json) != JSON_ARRAY)
-    return (*result = string_in_arena(l->memory, json).at) || REJECT(l, "%s must be text", key);
+    return (*result = json_string_copy(l->memory, json).at) || REJECT(l, "%s must be text", key);
   const char **lines = NULL;
   int count = 0;
   if (!read_strings(l, object, key, &lines, &count)) return false;
@@ -78,7 +76,7 @@ static bool is_name(const char *name, const char *punctuation) {
 
 static bool read_type(loader *l, text json, tool_parameter *p) {
   static const char *const NAMES[] = {"string", "integer", "number", "date", "enum", "boolean"};
-  text name = string_in_arena(l->memory, json_member(json, "type"));
+  text name = json_string_copy(l->memory, json_member(json, "type"));
   while (p->type < COUNT_OF(NAMES) && !text_is(name, NAMES[p->type])) p->type++;
   if (p->type == COUNT_OF(NAMES))
     return REJECT(l, "the type of %s must be string, integer, number, date, enum or boolean",
@@ -92,7 +90,7 @@ static bool read_type(loader *l, text json, tool_parameter *p) {
 }
 
 static bool read_parameter(loader *l, text key, text json, tool_parameter *p) {
-  if (!p || !(p->name = string_in_arena(l->memory, key).at)) return false;
+  if (!p || !(p->name = json_string_copy(l->memory, key).at)) return false;
   if (!is_name(p->name, "_"))
     return REJECT(l, "a parameter's name is a letter, then letters, digits or _, not %s", p->name);
   if (!expect_object(l, json, p->name, "type description required default values") ||
@@ -235,7 +233,7 @@ static bool load_file(loader *l, const char *path) {
   if (!check_syntax(l, json) || !read_settings(l, json = text_trim(json)))
     return config_blame(s, path, NULL);
   for (json_items tools = json_items_of(json_member(json, "tools")); json_next(&tools);) {
-    const char *name = string_in_arena(l->memory, json_member(tools.value, "name")).at;
+    const char *name = json_string_copy(l->memory, json_member(tools.value, "name")).at;
     if (!read_tool(l, tools.value, name)) return config_blame(s, path, name);
   }
   return true;

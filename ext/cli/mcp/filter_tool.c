@@ -54,7 +54,7 @@ static bool select_fields(page_query *q) {
     if (q->field_count == MOST_FIELDS)
       return error_refuse(&call->error, "invalid_argument", NO_OFFSET,
                           "fields may list at most %d names", MOST_FIELDS);
-    text name = string_in_arena(&call->memory, names.value);
+    text name = json_string_copy(&call->memory, names.value);
     const char *cell = field_reader(call, q->grain, name, &q->params);
     if (!cell) return false;
     const field *known = field_named(q->grain, name.at, FIELD_IN_TABLE);
@@ -95,7 +95,7 @@ static bool write_cursor(page_query *q, text last_row) {
   json_items cells = json_items_of(last_row);
   for (int i = 0; i <= q->field_count; i++) json_next(&cells);
   int64_t micros;
-  text start = string_in_arena(&call->memory, cells.value);
+  text start = json_string_copy(&call->memory, cells.value);
   if (!start.at || !timestamp_parse(start, &micros, NULL) || !json_next(&cells))
     return error_set(&call->error, SQLITE_ERROR, "paging needs a readable start_time in each row");
   buffer_format(&call->result, ",\"next_cursor\":\"%lld.%.*s\"", (long long)micros,
@@ -124,7 +124,7 @@ static void select_ids(page_query *q, const char *past_cursor) {
 
 static bool build_query(page_query *q, text filter) {
   text cursor = call_text(q->call, "cursor");
-  write_member(&q->params, "{\"_filter\":", filter);
+  json_write_after(&q->params, "{\"_filter\":", filter);
   if (!select_fields(q) || (cursor.size && !bind_cursor(q, cursor))) return false;
   buffer_format(&q->params, ",%s", q->call->arguments.at + 1);
   buffer_format(&q->sql, "start_time, id FROM %s('') WHERE id IN (", GRAINS[q->grain].function);

@@ -79,6 +79,6 @@ void fit_finish(tool_call *call, text notes, const fitted_rows *fitted, const ch
   buffer_string(out, ",\"notes\":");
   buffer_add(out, notes.at, notes.size - 1);
   for (size_t i = 0; i < COUNT_OF(added); i++)
-    if (added[i]) write_member(out, is_first ? "" : ",", text_of(added[i])), is_first = false;
+    if (added[i]) json_write_after(out, is_first ? "" : ",", text_of(added[i])), is_first = false;
   buffer_string(out, fitted->has_text ? "]," UNTRUSTED "}" : "]}");
 }

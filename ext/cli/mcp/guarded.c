@@ -5,10 +5,10 @@
 static void adopt_refusal(tool_call *call, text refusal) {
   arena *a = &call->memory;
   json_items identifiers = json_items_of(json_member(refusal, "identifiers"));
-  const char *code = string_in_arena(a, json_member(refusal, "code")).at;
-  const char *message = string_in_arena(a, json_member(refusal, "message")).at;
-  const char *hint = string_in_arena(a, json_member(refusal, "hint")).at;
-  const char *name = json_next(&identifiers) ? string_in_arena(a, identifiers.value).at : NULL;
+  const char *code = json_string_copy(a, json_member(refusal, "code")).at;
+  const char *message = json_string_copy(a, json_member(refusal, "message")).at;
+  const char *hint = json_string_copy(a, json_member(refusal, "hint")).at;
+  const char *name = json_next(&identifiers) ? json_string_copy(a, identifiers.value).at : NULL;
   int64_t offset = NO_OFFSET;
   text place = json_member(refusal, "offset");
   /* A place means something only in SQL that the client wrote. */

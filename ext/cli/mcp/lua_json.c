@@ -84,7 +84,7 @@ static void write_object(lua_State *lua, size_t most_keys, int depth) {
   qsort(keys, count, sizeof *keys, compare_keys);
   buffer_char(&written, '{');
   for (size_t i = 0; i < count; i++) {
-    write_member(&written, i ? "," : "", keys[i]);
+    json_write_after(&written, i ? "," : "", keys[i]);
     buffer_char(&written, ':');
     lua_pushlstring(lua, keys[i].at, keys[i].size);
     lua_rawget(lua, by_text);

@@ -2,6 +2,7 @@
  * `initialize`. Nothing is remembered from one message to the next. */
 #include <stdarg.h>
 
+#include "base/base64.h"
 #include "base/unicode.h"
 #include "cli/mcp/server.h"
 #include "guard/guard.h"
@@ -32,7 +33,7 @@ static void begin_error(request *r, int http_status, int code, const char *messa
   r->http_status = http_status;
   begin_reply(r, "error");
   buffer_format(&r->reply, "\"code\":%d", code);
-  write_member(&r->reply, ",\"message\":", text_of(message));
+  json_write_after(&r->reply, ",\"message\":", text_of(message));
 }
 
 void message_refuse(request *r, int http_status, int code, const char *format, ...) {
@@ -82,8 +83,8 @@ static bool is_legacy(text version) {
 
 static bool refuse_version(request *r, text version) {
   begin_error(r, 400, RPC_BAD_VERSION, "this protocol version is not supported");
-  write_member(&r->reply,
-               ",\"data\":{\"supported\":" VERSIONS ",\"requested\":", text_prefix(version, 100));
+  json_write_after(
+      &r->reply, ",\"data\":{\"supported\":" VERSIONS ",\"requested\":", text_prefix(version, 100));
   buffer_string(&r->reply, "}}}");
   return false;
 }
@@ -109,7 +110,7 @@ static bool header_agrees(request *r, const char *name, const char *header, text
 static bool check_era(request *r, arena *a, text method, text params) {
   const routing_headers *headers = r->headers;
   text meta = json_member(params, "_meta"), announced = text_of(headers ? headers->version : NULL);
-  text spelled = json_member(meta, META "protocolVersion"), version = string_in_arena(a, spelled);
+  text spelled = json_member(meta, META "protocolVersion"), version = json_string_copy(a, spelled);
   text capabilities = json_member(meta, META "clientCapabilities");
   r->is_modern = spelled.at || capabilities.at || text_is(method, "server/discover");
   if (!r->is_modern && (!announced.at || is_legacy(announced) || text_is(method, "initialize")))
@@ -125,7 +126,7 @@ static bool check_era(request *r, arena *a, text method, text params) {
   return !headers || (header_agrees(r, "Mcp-Method", headers->method, method) &&
                       (!text_is(method, "tools/call") ||
                        header_agrees(r, "Mcp-Name", headers->name,
-                                     string_in_arena(a, json_member(params, "name")))));
+                                     json_string_copy(a, json_member(params, "name")))));
 }
 
 static void end_introduction(request *r) {
@@ -139,8 +140,8 @@ static void end_introduction(request *r) {
 static void initialize(request *r, text version) {
   begin_result(r, false);
   r->starts_session = true;
-  write_member(&r->reply, "\"serverInfo\":" SERVER_INFO ",\"protocolVersion\":",
-               is_legacy(version) ? version : TEXT(NEWEST_LEGACY));
+  json_write_after(&r->reply, "\"serverInfo\":" SERVER_INFO ",\"protocolVersion\":",
+                   is_legacy(version) ? version : TEXT(NEWEST_LEGACY));
   buffer_char(&r->reply, ',');
   end_introduction(r);
 }
@@ -153,8 +154,8 @@ static void list_tools(request *r) {
   int listed = 0;
   for (const tool *t = s->tools; t < s->tools + s->tool_count; t++) {
     if (t->is_off) continue;
-    write_member(out, listed++ ? ",{\"name\":" : "{\"name\":", text_of(t->name));
-    write_member(out, ",\"description\":", text_of(t->description));
+    json_write_after(out, listed++ ? ",{\"name\":" : "{\"name\":", text_of(t->name));
+    json_write_after(out, ",\"description\":", text_of(t->description));
     buffer_string(out, ",\"inputSchema\":");
     parameters_write_schema(out, t->parameters);
     if (t->output_schema) buffer_format(out, ",\"outputSchema\":%s", t->output_schema);
@@ -169,7 +170,8 @@ static void answer_call(request *r, tool_call *call) {
   bool ok = call_run(call, r->arguments);
   if (!ok) buffer_free(&call->result), json_write_refusal(&call->result, &call->error);
   begin_result(r, false);
-  write_member(&r->reply, "\"content\":[{\"type\":\"text\",\"text\":", buffer_view(&call->result));
+  json_write_after(&r->reply,
+                   "\"content\":[{\"type\":\"text\",\"text\":", buffer_view(&call->result));
   buffer_string(&r->reply, "}]");
   if (ok && !call->is_plain) {
     buffer_string(&r->reply, ",\"structuredContent\":");
@@ -210,7 +212,7 @@ void message_run(request *r) {
 static bool dispatch(request *r, arena *a, text method, text params) {
   if (!check_era(r, a, method, params)) return false;
   if (text_is(method, "tools/call"))
-    return queue_call(r, string_in_arena(a, json_member(params, "name")),
+    return queue_call(r, json_string_copy(a, json_member(params, "name")),
                       json_member(params, "arguments"));
   if (text_is(method, "tools/list")) {
     list_tools(r);
@@ -219,7 +221,7 @@ static bool dispatch(request *r, arena *a, text method, text params) {
     buffer_string(&r->reply, "\"supportedVersions\":" VERSIONS ",");
     end_introduction(r);
   } else if (!r->is_modern && text_is(method, "initialize")) {
-    initialize(r, string_in_arena(a, json_member(params, "protocolVersion")));
+    initialize(r, json_string_copy(a, json_member(params, "protocolVersion")));
   } else if (!r->is_modern && text_is(method, "ping")) {
     begin_result(r, false);
     buffer_string(&r->reply, "}}");
@@ -265,7 +267,7 @@ bool message_read(request *r, text bytes) {
   error e;
   error_clear(&e);
   arena a = {.error = &e};
-  bool is_queued = dispatch(r, &a, string_in_arena(&a, method), params);
+  bool is_queued = dispatch(r, &a, json_string_copy(&a, method), params);
   r->reply.failed |= failed(&e);
   arena_free(&a);
   return is_queued;

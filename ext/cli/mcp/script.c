@@ -164,7 +164,7 @@ static bool converse(child *c, text source, text arguments) {
   buffer start = {0};
   buffer_format(&start, "{\"bytes\":%lld,\"cpu_ms\":%lld,\"arguments\":%s",
                 (long long)limits->script_bytes, (long long)limits->script_cpu_ms, arguments.at);
-  write_member(&start, ",\"source\":", source);
+  json_write_after(&start, ",\"source\":", source);
   buffer_char(&start, '}');
   bool ok = send_frame(c, FRAME_START, &start);
   buffer_free(&start);

@@ -127,7 +127,7 @@ static bool get_span(tool_call *call) {
   if (!bytes.at) return false;
   text piece = text_prefix(bytes, (size_t)length);
   if (!piece.size && bytes.size) piece.size = 1; /* it is not UTF-8, and paging must move on */
-  write_member(&call->result, ",\"text\":", piece);
+  json_write_after(&call->result, ",\"text\":", piece);
   buffer_format(&call->result, ",\"total_bytes\":%lld", (long long)total);
   if ((offset += (int64_t)piece.size) < total)
     buffer_format(&call->result, ",\"next_offset\":%lld", (long long)offset);

@@ -68,12 +68,9 @@ void call_end(tool_call *call);
 text call_argument(const tool_call *call, const char *name);
 text call_text(tool_call *call, const char *name);
 int64_t call_integer(const tool_call *call, const char *name, int64_t otherwise);
-/* A quoted string's text, with a NUL after it. NO_TEXT for any other value. */
-text string_in_arena(arena *a, text json);
 
 /* Valid JSON, kept to one line. */
 void write_one_line(buffer *out, text json);
-void write_member(buffer *out, const char *before, text plain);
 
 /* arguments.c */
 void parameters_write_schema(buffer *out, const tool_parameter *parameters);
