@@ -72,9 +72,9 @@ static const field SPAN_FIELDS[] = {
       TOTAL("token_count_completion", OVER_SPANS, LLM_SUM("s.llm_token_count_completion")),        \
       TOTAL("token_count_total", OVER_SPANS,                                                       \
             LLM_SUM("s.llm_token_count_prompt") " + " LLM_SUM("s.llm_token_count_completion")),    \
-      TOTAL("prompt_cost", OVER_COSTS, "coalesce(sum(c.prompt_cost), 0)"),                         \
-      TOTAL("completion_cost", OVER_COSTS, "coalesce(sum(c.completion_cost), 0)"),                 \
-      TOTAL("total_cost", OVER_COSTS, "coalesce(sum(c.total_cost), 0)"),                           \
+      TOTAL("prompt_cost", OVER_COSTS, "coalesce(sum(c.prompt_cost), 0.0)"),                       \
+      TOTAL("completion_cost", OVER_COSTS, "coalesce(sum(c.completion_cost), 0.0)"),               \
+      TOTAL("total_cost", OVER_COSTS, "coalesce(sum(c.total_cost), 0.0)"),                         \
       TOTAL("llm_span_count", OVER_SPANS, COUNT_IF("s.span_kind = 'LLM'")),                        \
       TOTAL("tool_span_count", OVER_SPANS, COUNT_IF("s.span_kind = 'TOOL'"))
 

@@ -25,7 +25,10 @@ affinity affinity_of_type(const char *type) {
   if (type_has(type, "%int%")) return AFFINITY_NUMERIC;
   if (type_has(type, "%char%") || type_has(type, "%clob%") || type_has(type, "%text%"))
     return AFFINITY_TEXT;
-  return !*type || type_has(type, "%blob%") ? AFFINITY_BLOB : AFFINITY_NUMERIC;
+  if (!*type || type_has(type, "%blob%")) return AFFINITY_BLOB;
+  return type_has(type, "%real%") || type_has(type, "%floa%") || type_has(type, "%doub%")
+             ? AFFINITY_REAL
+             : AFFINITY_NUMERIC;
 }
 
 static const char *copy_column(schema *s, sqlite3_stmt *statement, int column) {

@@ -6,7 +6,13 @@
 #include "catalog/tables.h"
 
 /* How SQLite converts a value before comparing it with another. */
-typedef enum { AFFINITY_NONE, AFFINITY_BLOB, AFFINITY_TEXT, AFFINITY_NUMERIC } affinity;
+typedef enum {
+  AFFINITY_NONE,
+  AFFINITY_BLOB,
+  AFFINITY_TEXT,
+  AFFINITY_NUMERIC,
+  AFFINITY_REAL
+} affinity;
 
 affinity affinity_of_type(const char *declared_type);
 

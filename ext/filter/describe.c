@@ -13,7 +13,8 @@ typedef struct {
 static expr *describe_column(compiler *c, const field *f) {
   const char *sql = field_sql(c->connection, c->arena, c->grain, f);
   if (sql && f->type == TYPE_NUMBER && f->sql)
-    sql = arena_format(c->arena, "CAST(%s AS NUMERIC)", sql);
+    sql = arena_format(c->arena, "CAST(%s AS %s)", sql,
+                       affinity_of_type(rows_column_type(f)) == AFFINITY_REAL ? "REAL" : "NUMERIC");
   return compile_template(c, sql, NULL, NULL);
 }
 

@@ -1,10 +1,18 @@
 /* What a filter table takes over from the host's query, and the statement that does it. */
+#include "base/time_bounds.h"
 #include "filter/rows_table.h"
 
 int rows_column_count(grain g) {
   int count = 0;
   while (GRAINS[g].fields[count].flags & FIELD_IN_TABLE) count++;
   return count;
+}
+
+const char *rows_column_type(const field *f) {
+  if (f->type == TYPE_TIME) return TIME_COLUMN_TYPE;
+  if (f->type == TYPE_NUMBER)
+    return strstr(f->name, "_ms") || strstr(f->name, "_cost") ? "REAL" : "INTEGER";
+  return f->type == TYPE_TEXT && !(f->flags & (FIELD_FIRST_ROOT | FIELD_LAST_ROOT)) ? "TEXT" : "";
 }
 
 static operation operation_of(int constraint) {

@@ -35,15 +35,8 @@ static int connect(sqlite3 *db, void *aux, int count, const char *const *argumen
   grain g = (grain)(grain_of_function(arguments[0]) - GRAINS);
   buffer declaration = {0};
   buffer_string(&declaration, "CREATE TABLE x(");
-  for (const field *f = GRAINS[g].fields; f->flags & FIELD_IN_TABLE; f++) {
-    bool is_real = strstr(f->name, "_ms") || strstr(f->name, "_cost");
-    const char *type = f->type == TYPE_TIME     ? TIME_COLUMN_TYPE
-                       : f->type == TYPE_NUMBER ? (is_real ? "REAL" : "INTEGER")
-                       : f->type == TYPE_TEXT && !(f->flags & (FIELD_FIRST_ROOT | FIELD_LAST_ROOT))
-                           ? "TEXT"
-                           : "";
-    buffer_format(&declaration, "%s %s, ", f->name, type);
-  }
+  for (const field *f = GRAINS[g].fields; f->flags & FIELD_IN_TABLE; f++)
+    buffer_format(&declaration, "%s %s, ", f->name, rows_column_type(f));
   buffer_string(&declaration, "expr" ARGUMENT_TYPE ", in_project" ARGUMENT_TYPE ")");
   int rc = table_connect(db, aux, buffer_terminate(&declaration), sizeof(rows_table), table);
   buffer_free(&declaration);

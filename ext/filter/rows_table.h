@@ -42,6 +42,7 @@ static inline compiler compiler_for(admission *job, const grain_info *info) {
 /* NULL unless the source is a filter table whose filter is known. */
 const grain_info *grain_of_source(const source *from);
 int rows_column_count(grain g);
+const char *rows_column_type(const field *f);
 /* Fills in `plan`, and the usage in `info`. */
 int rows_choose_plan(grain g, sqlite3_index_info *info, rows_plan *plan);
 bool rows_build_query(compiler *c, const rows_plan *plan, text filter, bool has_project,

@@ -31,8 +31,20 @@ typedef struct {
 
 static bool visit_subquery(walker *w, expr *e) {
   planner *p = ((subquery_finder *)w)->planner;
-  if (e->query && !failed(&p->error)) accelerate_query(p, e->query);
-  return !e->query;
+  if (!e->query || failed(&p->error)) return !e->query;
+  bool was_joined = p->is_joined, was_correlated = p->is_correlated;
+  p->is_joined = false;
+  p->is_correlated |=
+      relations_in(&(block){.planner = p}, &(expr){.kind = EXPR_SUBQUERY, .query = e->query}) != 0;
+  accelerate_query(p, e->query);
+  p->is_joined = was_joined, p->is_correlated = was_correlated;
+  return false;
+}
+
+/* An answer has no b-tree, so in an inner loop it would be read whole each time. Behind a fence,
+ * SQLite makes a table of it, with an index. */
+static void fence_answers(query *q) {
+  for (int i = 0; i < q->core_count; i++) q->is_fenced |= q->cores[i]->is_answered;
 }
 
 static bool visit_sources(planner *p, source_list list) {
@@ -42,6 +54,8 @@ static bool visit_sources(planner *p, source_list list) {
     if (cte) cte->planned_at |= inner ? 1u << p->eagerness : 0;
     if ((inner && !accelerate_query(p, inner)) || !visit_sources(p, list.at[i]->group))
       return false;
+    if (query_of_source(list.at[i]) && (p->is_joined || (cte && cte->uses > 1)))
+      fence_answers(query_of_source(list.at[i]));
   }
   return true;
 }
@@ -72,7 +86,12 @@ static bool visit_inside(planner *p, select_core *core, const query *q) {
   for (int i = 0; i < core->column_count; i++) walk_expr(&finder.base, core->columns[i].value);
   walk_expr(&finder.base, core->where);
   walk_expr(&finder.base, core->having);
-  return !failed(&p->error) && visit_sources(p, core->from);
+  bool was_joined = p->is_joined;
+  p->is_joined = core->from.count > 1 || (core->from.count && core->from.at[0]->group.count) ||
+                 p->is_correlated || (was_joined && can_be_flattened(core, q));
+  bool ok = !failed(&p->error) && visit_sources(p, core->from);
+  p->is_joined = was_joined;
+  return ok;
 }
 
 bool accelerate_query(planner *p, query *q) {

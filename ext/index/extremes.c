@@ -7,14 +7,18 @@ static int sign_of(const aggregate_state *state) {
   return state->aggregate->kind == MAXIMUM ? 1 : -1;
 }
 
-/* Above 0 if the candidate beats the group's best so far. */
-static int challenge(planner *p, const aggregate_state *state, uint32_t group, value candidate) {
-  time_room room;
-  value best = cell_value(&state->coder.column, buffer_doubles(&state->totals)[group], &room);
-  if (best.type == VALUE_NULL) return 1;
+/* Above 0 if the candidate is better. SQLite shows one of 1 and 1.0 by the luck of its plan. */
+static int compare(planner *p, const aggregate_state *state, value candidate, value best) {
   int order = value_compare(candidate, best);
   if (!order && candidate.type != best.type) decline(p);
   return order * sign_of(state);
+}
+
+/* The same against the group's best so far. */
+static int challenge(planner *p, const aggregate_state *state, uint32_t group, value candidate) {
+  time_room room;
+  value best = cell_value(&state->coder.column, buffer_doubles(&state->totals)[group], &room);
+  return best.type == VALUE_NULL ? 1 : compare(p, state, candidate, best);
 }
 
 static void offer(planner *p, aggregate_state *state, uint32_t group, value candidate) {
@@ -63,18 +67,14 @@ static bool find_best_number(aggregate_state *state, batch *rows, const grouped_
 
 static bool find_best_entry(aggregate_state *state, batch *rows, const grouped_rows *in,
                             const vector *v) {
-  int sign = sign_of(state);
   int *best_row = ARENA_ARRAY(rows->arena, int, in->local.count); /* from 1 */
   v = vector_to_codes(rows->arena, v, in->mask, rows->rows, 0);
   for (int i = 0; best_row && v && i < in->count; i++) {
     int row = in->positions[i], *best = &best_row[in->local.of_row[row]];
-    if (*best) {
-      value candidate = v->entries[v->codes[row]], held = v->entries[v->codes[*best - 1]];
-      int order = v->codes[row] == v->codes[*best - 1] ? 0 : value_compare(candidate, held);
-      if (!order && candidate.type != held.type) return decline(rows->planner);
-      if (order * sign <= 0) continue;
-    }
-    *best = row + 1;
+    int code = v->codes[row], held = *best ? v->codes[*best - 1] : -1;
+    if (held < 0 ||
+        (code != held && compare(rows->planner, state, v->entries[code], v->entries[held]) > 0))
+      *best = row + 1;
   }
   for (int i = 0; best_row && v && i < in->local.count; i++)
     if (best_row[i])

@@ -11,7 +11,7 @@ typedef struct {
   size_t earlier_bytes; /* of the answers that the statement holds already */
 } grouper;
 
-/* For the groups that have been added since the last call. */
+/* For the groups that have been added since the last call. Declines if all takes too much. */
 static bool make_room(grouper *g) {
   size_t bytes = g->earlier_bytes + group_keys_size(&g->by) + g->gathered_bytes;
   for (aggregate_state *state = g->states; state < g->states + g->aggregate_count; state++) {
@@ -25,7 +25,8 @@ static bool take_rows(sink *s, batch *rows, const uint8_t *mask) {
   grouper *g = (grouper *)s;
   grouped_rows all;
   bool ok = group_keys_assign(&g->by, rows, mask, &all) && make_room(g);
-  for (int i = 0; ok && i < g->aggregate_count; i++) ok = aggregate_feed(&g->states[i], rows, all);
+  for (aggregate_state *state = g->states; ok && state < g->states + g->aggregate_count; state++)
+    ok = aggregate_feed(state, rows, all) && (!state->seen || make_room(g));
   return ok;
 }
 

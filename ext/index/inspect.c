@@ -98,3 +98,8 @@ const expr *core_lone_window(const select_core *core, const query *q) {
   call_finder found = find_calls(core, q);
   return found.windows == 1 ? found.last_window : NULL;
 }
+
+bool can_be_flattened(const select_core *core, const query *q) {
+  return !(q && q->limit) && !core->distinct && !core_aggregates(core, q) &&
+         !core_has_window(core, q);
+}

@@ -39,15 +39,9 @@ static inline void put(key_table *t, int64_t key, vector_form form, double numbe
 }
 
 bool key_table_set(planner *p, key_table *t, int64_t key, value v) {
-  bool is_number =
-      v.type == VALUE_REAL || (v.type == VALUE_INTEGER && fabs((double)v.integer) < EXACT_LIMIT);
-  vector_form form = v.type == VALUE_REAL                ? FORM_REALS
-                     : is_number || v.type == VALUE_NULL ? FORM_INTEGERS
-                                                         : FORM_CODES;
-  put(t, key, form,
-      is_number              ? value_as_real(v)
-      : v.type == VALUE_NULL ? NAN
-                             : (double)pool_place(p, t, v));
+  double number = NAN;
+  vector_form form = v.type == VALUE_NULL ? FORM_INTEGERS : form_of_value(v, &number);
+  put(t, key, form, form == FORM_CODES ? pool_place(p, t, v) : number);
   if (v.type != VALUE_NULL) t->forms |= 1u << form;
   return !failed(&p->error);
 }

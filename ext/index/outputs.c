@@ -22,8 +22,8 @@ static bool mark_alias(walker *w, expr *e) {
   return true;
 }
 
-/* A table comes out from behind a subquery with all its columns, and SQLite prefers one of those to
- * an alias of the same name, except as a whole term of ORDER BY. */
+/* The answer has a row id, and a table comes out from behind a subquery with all its columns.
+ * SQLite prefers those to an alias of the same name, except as a whole term of ORDER BY. */
 void protect_aliases(const block *b, select_core *core, const query *q) {
   alias_finder finder = {{.after = mark_alias}, core, b};
   walk_outputs(&finder.base, core, q);

@@ -26,7 +26,7 @@ bool substitute(output_finder *f, expr *e, int slot, bool is_aggregate);
 bool find_in_subquery(walker *w, expr *e);
 /* All that can fail is done before the tree is touched. */
 bool apply_substitutions(output_finder *f, source *answer);
-/* Call it when the core comes to read one of the block's tables directly. */
+
 void protect_aliases(const block *b, select_core *core, const query *q);
 
 #endif

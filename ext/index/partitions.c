@@ -12,8 +12,8 @@ typedef struct {
   node *id;
   ranking order;
   group_keys by;
-  size_t limit;
-  buffer heaps; /* for each partition, its best `limit` ranks, with the least first */
+  size_t limit, most_ranks; /* with more, nearly every row would be among the top */
+  buffer heaps;             /* for each partition, its best `limit` ranks, with the least first */
   buffer candidates;
 } tournament;
 
@@ -33,7 +33,8 @@ static bool can_lead(const tournament *t, uint32_t partition, double rank) {
 
 static bool make_room(planner *p, tournament *t) {
   size_t known = t->heaps.size / sizeof(double), needed = group_count(&t->by) * t->limit;
-  if (needed * sizeof(double) + t->candidates.size + group_keys_size(&t->by) > MOST_STATE_BYTES)
+  if (needed > t->most_ranks ||
+      needed * sizeof(double) + t->candidates.size + group_keys_size(&t->by) > MOST_STATE_BYTES)
     return decline(p);
   if (!buffer_pad(&t->heaps, needed * sizeof(double))) return error_no_memory(&p->error);
   while (known < needed) buffer_doubles(&t->heaps)[known++] = -INFINITY;
@@ -65,7 +66,10 @@ static bool take_rows(sink *s, batch *rows, const uint8_t *mask) {
 
 bool select_partition_leaders(block *b, node *id, top_rows top, buffer *found) {
   planner *p = b->planner;
-  tournament t = {.base.take = take_rows, .id = id, .limit = (size_t)top.limit};
+  tournament t = {.base.take = take_rows,
+                  .id = id,
+                  .limit = (size_t)top.limit,
+                  .most_ranks = 2 * (size_t)relation_size(b->root) + CHUNK_ROWS};
   node_list keys = {ARENA_ARRAY(&p->work, node *, top.partition.count), top.partition.count};
   for (int k = 0; keys.at && k < keys.count; k++)
     keys.at[k] = compile_node(b, b->root, row_id_in_place_of(b, top.partition.at[k]));

@@ -26,6 +26,9 @@ typedef struct {
   index_store store;
   bool is_open, has_changed_tree;
   index_eagerness eagerness;
+  /* Whether the query being visited may be flattened into an inner loop; and whether it is within a
+   * subquery that runs for each row. */
+  bool is_joined, is_correlated;
   bool has_passed_over; /* something that a more eager attempt might take */
   evaluator *evaluators;
   intern_table pooled; /* the values in every key_table's pool */
@@ -188,6 +191,8 @@ bool is_integer_column(expr *e);
 /* Whether the results, or the order, aggregate rows or use a window. */
 bool core_aggregates(const select_core *core, const query *q);
 bool core_has_window(const select_core *core, const query *q);
+/* Whether SQLite might merge it, as a subquery, into a join. */
+bool can_be_flattened(const select_core *core, const query *q);
 /* The call of a window function, if there is just one. */
 const expr *core_lone_window(const select_core *core, const query *q);
 

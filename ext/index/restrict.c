@@ -122,10 +122,14 @@ static bool needs_no_conversion(const node *varying, const node *constant) {
   value v = constant->constant;
   bool can_be_number =
       v.type == VALUE_TEXT && !(v.bytes.size >= 10 && v.bytes.at[4] == '-' && v.bytes.at[7] == '-');
-  if (constant->affinity > AFFINITY_BLOB && constant->affinity != varying->affinity) return false;
+  bool both_numeric =
+      constant->affinity >= AFFINITY_NUMERIC && varying->affinity >= AFFINITY_NUMERIC;
+  if (constant->affinity > AFFINITY_BLOB && constant->affinity != varying->affinity &&
+      !both_numeric)
+    return false;
   return varying->affinity == AFFINITY_TEXT
              ? !value_is_number(v)
-             : varying->affinity != AFFINITY_NUMERIC || !can_be_number;
+             : varying->affinity < AFFINITY_NUMERIC || !can_be_number;
 }
 
 static bool compare_entries(batch *rows, const vector *v, outcomes keeps, bool keeps_null,

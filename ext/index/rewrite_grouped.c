@@ -135,7 +135,7 @@ bool rewrite_grouped(block *b, select_core *core, query *q) {
       expr_list_add(p->tree, &group, values_column(p->tree, from.at[0], i, AFFINITY_BLOB));
   }
   if (!apply_substitutions(&f.outputs, from.at[0])) return false;
-  if (from.count > 1) protect_aliases(b, core, q);
+  protect_aliases(b, core, q);
   core->from = from, core->group = group, core->where = core->having, core->having = NULL;
   core->distinct &= !f.is_only_distinct, core->is_answered = true;
   if (!answer_of(from.at[0])) return true;

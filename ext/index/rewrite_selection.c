@@ -59,6 +59,14 @@ static bool stand_for_answer(const block *b, source *picked, query *q) {
   return true;
 }
 
+/* Reading most of a table by row id is slower than scanning it. And in a join the rows are copied,
+ * where plain SQL might use the table's own b-trees. */
+static int64_t most_worth_fetching(const block *b, const select_core *core, const query *q) {
+  bool is_copied = b->planner->is_joined && can_be_flattened(core, q);
+  int64_t share = relation_size(b->root) / (is_copied ? 32 : 2), few = is_copied ? 256 : CHUNK_ROWS;
+  return share > few ? share : few;
+}
+
 bool rewrite_selection(block *b, select_core *core, query *q) {
   planner *p = b->planner;
   const value_rows *answer = b->root->answer;
@@ -69,8 +77,7 @@ bool rewrite_selection(block *b, select_core *core, query *q) {
   if ((!is_top_n(top) && !b->conditions.count) || (answer && !q)) return decline(p);
   value_rows *ids = !failed(&p->error) && block_compile(b) ? ARENA_NEW(p->tree, value_rows) : NULL;
   if (!ids || !select_ids(b, top, ids)) return false;
-  if (!answer && !f.reads_only_ids && ids->count > CHUNK_ROWS &&
-      ids->count > relation_size(b->root) / 2)
+  if (!answer && !f.reads_only_ids && ids->count > most_worth_fetching(b, core, q))
     return decline(p);
   source_list joined = {0};
   if (!source_list_add(p->tree, &joined, values_source(p, p->tree, ids)) ||
@@ -79,7 +86,7 @@ bool rewrite_selection(block *b, select_core *core, query *q) {
             : (answer || join_root(b, &joined)) && add_owned(b, b->root, f.read, &joined)) ||
       (answer && !stand_for_answer(b, joined.at[0], q)))
     return false;
-  if (joined.count > 1) protect_aliases(b, core, q);
+  protect_aliases(b, core, q);
   core->from = joined, core->where = NULL, core->is_answered = true;
   return true;
 }

@@ -5,8 +5,8 @@
 #include "index/plan.h"
 
 /* By affinity; the one for none is the blob's column under a unary plus. */
-static const char *const TYPES[] = {"blob", "blob", "text", "numeric"};
-enum { ARGUMENT_COLUMN = 3 * VALUES_WIDTH };
+static const char *const TYPES[] = {"blob", "blob", "text", "numeric", "real"};
+enum { ARGUMENT_COLUMN = 4 * VALUES_WIDTH };
 
 static const schema_table TABLE = {.name = VALUES_TABLE, .is_virtual = true, .rowid_column = -1};
 

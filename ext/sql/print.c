@@ -181,12 +181,9 @@ static void print_case(printer *p, const expr *e) {
 }
 
 const char *cast_type(const char *written) {
+  static const char *const NAMES[] = {[AFFINITY_BLOB] = "BLOB", "TEXT", "NUMERIC", "REAL"};
   if (sqlite3_strlike("%int%", written, 0) == 0) return "INTEGER";
-  affinity kind = *written ? affinity_of_type(written) : AFFINITY_NUMERIC;
-  if (kind != AFFINITY_NUMERIC) return kind == AFFINITY_TEXT ? "TEXT" : "BLOB";
-  bool is_real = !sqlite3_strlike("%real%", written, 0) || !sqlite3_strlike("%floa%", written, 0) ||
-                 !sqlite3_strlike("%doub%", written, 0);
-  return is_real ? "REAL" : "NUMERIC";
+  return NAMES[*written ? affinity_of_type(written) : AFFINITY_NUMERIC];
 }
 
 static void print_subquery(printer *p, const char *before, const query *q) {
@@ -363,6 +360,8 @@ void print_query(printer *p, const query *q) {
   print_order(p, q->order);
   print_clause(p, " LIMIT ", q->limit);
   print_clause(p, " OFFSET ", q->skip);
+  if (q->is_fenced && !q->limit && !q->cores[q->core_count - 1]->rows.count)
+    put(p, " LIMIT -1 OFFSET 0");
 }
 
 const char *print_finish(printer *p) {

@@ -252,6 +252,7 @@ struct query {
   int cte_count, core_count;
   order_list order;
   expr *limit, *skip;
+  bool is_fenced; /* SQLite must not flatten it into the query around it */
   footprint size;
 };
 

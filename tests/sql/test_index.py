@@ -176,6 +176,11 @@ NUMBERED = "SELECT id, row_number() OVER (PARTITION BY span_kind ORDER BY llm_to
         "SELECT count(DISTINCT start_time), count(DISTINCT iif(id % 2, id / 4, id / 4.0)) FROM spans",
         "SELECT id % 9000 + 0.5, id % 2, count(*) FROM spans GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT 50",
         "SELECT DISTINCT name FROM spans ORDER BY 1",
+        "SELECT p.name, score / 2 FROM projects p LEFT JOIN"
+        " (SELECT score, count(*) FROM span_annotations GROUP BY 1) ON score = p.id ORDER BY 1",
+        "WITH x AS (SELECT trace_rowid % 20 k FROM spans)"
+        " SELECT k, count(*) AS oid FROM x GROUP BY 1 HAVING oid > 850 ORDER BY -oid, 1",
+        "SELECT total_cost || '' FROM trace_filter('') GROUP BY total_cost ORDER BY total_cost LIMIT 9",
     ],
 )
 def test_many_groups_and_their_leaders(large, sql):
@@ -200,6 +205,28 @@ def test_a_filter_tables_columns_compare_as_they_are_declared(db, sql):
     expected = safe_rows(db, sql)
     one(db, "SELECT spans_index()")
     assert safe_rows(db, sql) == expected
+
+
+# A key so dear that working it out for each pair of rows would run past the deadline.
+DEAR_KEY = "span_rowid + 0 * length(printf('%.999c', span_rowid))"
+BY_SPAN = f"(SELECT {DEAR_KEY} k, count(*) n FROM span_annotations GROUP BY span_rowid)"
+FAILED = "(SELECT id, parent_id FROM spans WHERE status_code = 'ERROR')"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        f"spans s LEFT JOIN {BY_SPAN} g ON g.k = s.id",
+        f"{BY_SPAN} a JOIN {BY_SPAN} b ON a.k = b.k",
+        f"spans s LEFT JOIN (SELECT * FROM {BY_SPAN}) g ON g.k = s.id",
+        f"span_annotations a LEFT JOIN {FAILED} e ON e.id = a.span_rowid",
+        f"{FAILED} a JOIN (SELECT span_id FROM spans WHERE name = 'act') b ON b.span_id = a.parent_id",
+        "(SELECT DISTINCT parent_id FROM spans) JOIN (SELECT DISTINCT parent_id FROM spans) USING (parent_id)",
+    ],
+)
+def test_an_answer_in_a_join_is_not_read_again_for_each_row(large, rows):
+    sql = f"SELECT count(*), group_concat('') FROM {rows}"
+    assert safe_rows(large, sql)[0][0] == one(large, sql)
 
 
 def test_a_filter_of_a_null_id_is_null_even_if_it_selects_nothing(indexed):

@@ -10,6 +10,10 @@
 #include "sqlite_spans.h"
 
 #define SAFE(sql) "SELECT safe_sql('" sql "')"
+/* True, after enough work that the statement starts again on the index. */
+#define OUTLASTS_TRIAL                                                                             \
+  "(WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 999) SELECT max(i) "  \
+  "FROM n)"
 #define A_TRACE "(SELECT trace_id FROM traces ORDER BY id LIMIT 1)"
 
 static const char *const READING_CALLS[] = {
@@ -30,6 +34,10 @@ static const char *const READING_CALLS[] = {
          "HAVING n < 9 ORDER BY n, 4, 1 LIMIT 3"),
     SAFE("SELECT count(DISTINCT k), count(DISTINCT t), sum(k) FROM (SELECT iif(id % 2, id, id + "
          "0.5) k, min(start_time) t FROM spans GROUP BY 1)"),
+    SAFE("SELECT * FROM (SELECT id, row_number() OVER (PARTITION BY span_kind ORDER BY latency_ms, "
+         "id) r FROM spans) WHERE r < 3 AND " OUTLASTS_TRIAL " ORDER BY 1"),
+    SAFE("SELECT max(t.trace_id), sum(n) FROM (SELECT trace_rowid, count(*) n FROM spans GROUP BY "
+         "1, start_time, name) g JOIN traces t ON t.id = g.trace_rowid WHERE " OUTLASTS_TRIAL),
     SAFE("SELECT id FROM spans ORDER BY cumulative_error_count, length(span_kind), -id LIMIT 2"),
     SAFE("SELECT id, cumulative_tokens(id) FROM span_filter(''latency_ms > 100'') ORDER BY 1"),
     "SELECT safe_sql('SELECT name FROM spans WHERE id < :n AND name <> :s', "
