@@ -31,20 +31,20 @@ static inline uint32_t tag_of(const tuple_table *t, uint64_t hash) {
   return (uint32_t)hash & ~t->number_mask;
 }
 
-static bool is_held(const tuple_table *t, double *const *own, uint32_t number) {
-  bool is_above = !is_small_integer(t, own[0][number]);
-  for (int k = 0; k < t->width; k++) is_above &= !(own[k][number] < t->floors[k]);
+static bool is_held(const tuple_table *t, uint32_t number) {
+  bool is_above = !is_small_integer(t, t->columns[0][number]);
+  for (int k = 0; k < t->width; k++) is_above &= !(t->columns[k][number] < t->floors[k]);
   return is_above;
 }
 
-static void refill(tuple_table *t, double *const *own) {
+static void refill(tuple_table *t) {
   uint64_t hashes[REFILL_STEP];
   for (uint32_t first = t->first_held; first < t->count; first += REFILL_STEP) {
     int count = t->count - first < REFILL_STEP ? (int)(t->count - first) : REFILL_STEP;
-    hash_tuples(t->width, own, first, count, hashes);
+    hash_tuples(t->width, t->columns, first, count, hashes);
     for (int i = 0; i < count; i++) {
       if (i + LOOK_AHEAD < count) __builtin_prefetch(&t->slots[home_of(t, hashes[i + LOOK_AHEAD])]);
-      if (!is_held(t, own, first + (uint32_t)i)) continue;
+      if (!is_held(t, first + (uint32_t)i)) continue;
       uint32_t at = home_of(t, hashes[i]);
       while (t->slots[at]) at = (at + 1) & (t->slot_count - 1);
       t->slots[at] = tag_of(t, hashes[i]) | (first + (uint32_t)i + 1);
@@ -52,10 +52,10 @@ static void refill(tuple_table *t, double *const *own) {
   }
 }
 
-static bool rebuild(tuple_table *t, double *const *own, int coming) {
-  while (t->first_held < t->count && !is_held(t, own, t->first_held)) t->first_held++;
+static bool rebuild(tuple_table *t, int coming) {
+  while (t->first_held < t->count && !is_held(t, t->first_held)) t->first_held++;
   t->filled = 0;
-  for (uint32_t i = t->first_held; i < t->count; i++) t->filled += is_held(t, own, i);
+  for (uint32_t i = t->first_held; i < t->count; i++) t->filled += is_held(t, i);
   /* The look at each tuple that is not held must be paid for by the room that it makes. */
   size_t wanted = (t->filled < MANY_TUPLES ? 4 : 2) * (size_t)t->filled + 8 * (size_t)coming +
                   (t->count - t->first_held) / 2;
@@ -65,13 +65,12 @@ static bool rebuild(tuple_table *t, double *const *own, int coming) {
   sqlite3_free(t->slots);
   if (!(t->slots = sqlite3_malloc64(t->slot_count * sizeof *t->slots))) return false;
   memset(t->slots, 0, t->slot_count * sizeof *t->slots);
-  refill(t, own);
+  refill(t);
   return true;
 }
 
 /* Makes sure that the slots hold every tuple that the batch could meet, with room for its own. */
-static bool prepare_slots(tuple_table *t, arena *a, double *const *own, double *const *parts,
-                          int count) {
+static bool prepare_slots(tuple_table *t, arena *a, double *const *parts, int count) {
   double lowest[WIDEST_TUPLE];
   bool has_returned = false;
   for (int k = 0; k < t->width; k++) {
@@ -86,19 +85,19 @@ static bool prepare_slots(tuple_table *t, arena *a, double *const *own, double *
     return true;
   for (int k = 0; k < t->width; k++)
     if (t->floors[k] > -INFINITY && (!t->slots || lowest[k] < INFINITY)) t->floors[k] = lowest[k];
-  return rebuild(t, own, count) || error_no_memory(a->error);
+  return rebuild(t, count) || error_no_memory(a->error);
 }
 
-static inline uint32_t append(tuple_table *t, int width, double *const *own, double *const *parts,
-                              int i) {
-  for (int k = 0; k < width; k++) own[k][t->count] = parts[k][i];
+static inline uint32_t append(tuple_table *t, int width, double *const *parts, int i) {
+  for (int k = 0; k < width; k++) t->columns[k][t->count] = parts[k][i];
   return ++t->count;
 }
 
 /* Inlined for each of the usual widths. */
-__attribute__((always_inline)) static inline void
-find_by_hash(tuple_table *restrict t, int width, double *const *own, double *const *parts,
-             const uint64_t *hashes, int count, uint32_t *restrict numbers) {
+__attribute__((always_inline)) static inline void find_by_hash(tuple_table *restrict t, int width,
+                                                               double *const *parts,
+                                                               const uint64_t *hashes, int count,
+                                                               uint32_t *restrict numbers) {
   uint32_t *restrict slots = t->slots;
   for (int i = 0; i < count; i++) {
     if (i + LOOK_AHEAD < count) __builtin_prefetch(&slots[home_of(t, hashes[i + LOOK_AHEAD])]);
@@ -108,17 +107,17 @@ find_by_hash(tuple_table *restrict t, int width, double *const *own, double *con
       if ((slots[at] & ~t->number_mask) != tag) continue;
       uint64_t difference = 0;
       for (int k = 0; k < width; k++)
-        difference |= cell_bits(own[k][(slots[at] & t->number_mask) - 1]) ^ cell_bits(parts[k][i]);
+        difference |=
+            cell_bits(t->columns[k][(slots[at] & t->number_mask) - 1]) ^ cell_bits(parts[k][i]);
       if (!difference) break;
     }
-    if (!slots[at]) slots[at] = tag | append(t, width, own, parts, i), t->filled++;
+    if (!slots[at]) slots[at] = tag | append(t, width, parts, i), t->filled++;
     numbers[i] = (slots[at] & t->number_mask) - 1;
   }
 }
 
 /* Gives how many tuples are left for the slots, or -1 if memory ran out. */
-static int find_by_integer(tuple_table *t, double *const *own, double *const *parts, int count,
-                           uint32_t *numbers) {
+static int find_by_integer(tuple_table *t, double *const *parts, int count, uint32_t *numbers) {
   int left = 0;
   for (int i = 0; i < count; i++) {
     if (!is_small_integer(t, parts[0][i])) {
@@ -130,7 +129,7 @@ static int find_by_integer(tuple_table *t, double *const *own, double *const *pa
         !buffer_pad(&t->by_integer, (place + 256) * sizeof(uint32_t)))
       return -1;
     uint32_t *slot = (uint32_t *)(void *)t->by_integer.at + place;
-    if (!*slot) *slot = append(t, 1, own, parts, i), t->integer_count++;
+    if (!*slot) *slot = append(t, 1, parts, i), t->integer_count++;
     numbers[i] = *slot - 1;
   }
   return left;
@@ -138,23 +137,22 @@ static int find_by_integer(tuple_table *t, double *const *own, double *const *pa
 
 uint32_t *tuples_number(tuple_table *t, arena *a, double *const *parts, int count) {
   uint32_t *numbers = arena_take(a, (size_t)count * sizeof *numbers);
-  double *own[WIDEST_TUPLE] = {0};
   for (int k = 0; k < t->width; k++) {
     if (!buffer_reserve(&t->cells[k], (size_t)count * sizeof(double)))
       return error_no_memory(a->error), NULL;
-    own[k] = buffer_doubles(&t->cells[k]);
+    t->columns[k] = buffer_doubles(&t->cells[k]);
   }
-  int left = numbers && t->width == 1 ? find_by_integer(t, own, parts, count, numbers) : count;
+  int left = numbers && t->width == 1 ? find_by_integer(t, parts, count, numbers) : count;
   if (left < 0) error_no_memory(a->error);
   uint64_t *hashes = left > 0 ? arena_take(a, (size_t)count * sizeof *hashes) : NULL;
-  if (numbers && hashes && prepare_slots(t, a, own, parts, count)) {
+  if (numbers && hashes && prepare_slots(t, a, parts, count)) {
     hash_tuples(t->width, parts, 0, count, hashes);
     if (t->width == 1)
-      find_by_hash(t, 1, own, parts, hashes, count, numbers);
+      find_by_hash(t, 1, parts, hashes, count, numbers);
     else if (t->width == 2)
-      find_by_hash(t, 2, own, parts, hashes, count, numbers);
+      find_by_hash(t, 2, parts, hashes, count, numbers);
     else
-      find_by_hash(t, t->width, own, parts, hashes, count, numbers);
+      find_by_hash(t, t->width, parts, hashes, count, numbers);
   }
   for (int k = 0; k < t->width; k++) t->cells[k].size = t->count * sizeof(double);
   return failed(a->error) ? NULL : numbers;

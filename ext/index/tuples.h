@@ -10,8 +10,9 @@ enum { WIDEST_TUPLE = 24 };
 typedef struct {
   int width;
   uint32_t count;
-  buffer cells[WIDEST_TUPLE]; /* a column of doubles for each part */
-  buffer by_integer;          /* for a lone small integer: its tuple's number plus one */
+  buffer cells[WIDEST_TUPLE];    /* a column of doubles for each part */
+  double *columns[WIDEST_TUPLE]; /* where those are, during a batch */
+  buffer by_integer;             /* for a lone small integer: its tuple's number plus one */
   uint32_t integer_count;
 
   uint32_t *slots; /* some bits of the hash, above the tuple's number plus one */
