@@ -54,8 +54,9 @@ static const field SPAN_FIELDS[] = {
              "(SELECT sum(c.total_cost) FROM span_costs c WHERE c.span_rowid = self.id)"),
     COMPUTED("exception_type", TYPE_ATTRIBUTE, EVERYDAY, EXCEPTION("exception.type")),
     COMPUTED("exception_message", TYPE_ATTRIBUTE, EVERYDAY, EXCEPTION("exception.message")),
-    COMPUTED("user_id", TYPE_ATTRIBUTE, EVERYDAY,
-             EITHER(WIRE_KEY("self", "user.id") ", spans_trace_user('user.id', self.trace_rowid)")),
+    {"user_id", TYPE_ATTRIBUTE, EVERYDAY,
+     EITHER(WIRE_KEY("self", "user.id") ", spans_trace_user('user.id', self.trace_rowid)"),
+     .fallback_sql = EITHER(WIRE_KEY("self", "user.id")), .trace_sql = TRACE_USER_SQL},
     {"session_id", TYPE_ATTRIBUTE, EVERYDAY,
      EITHER(WIRE_KEY("self", "session.id") ", " OF_TRACE(
          "n.session_id", " JOIN project_sessions n ON n.id = t.project_session_rowid")),
@@ -163,11 +164,18 @@ const grain_info *grain_of_function(const char *function) {
 const char *field_sql(connection *c, arena *a, grain g, const field *f) {
   const grain_info *info = &GRAINS[g];
   if (!f->sql) return arena_format(a, "self.%s", f->name);
-  if (f->fallback_sql && !sql_is_readable(c, info->table, f->sql)) return f->fallback_sql;
+  if (f->fallback_sql &&
+      !(sql_is_readable(c, info->table, f->sql) && sql_is_readable(c, "traces", f->trace_sql)))
+    return f->fallback_sql;
   const char *rows = f->flags & FIELD_FIRST_ROOT  ? info->first_root
                      : f->flags & FIELD_LAST_ROOT ? info->last_root
                                                   : info->totals[f->over];
   return rows ? arena_format(a, "(SELECT %s %s)", f->sql, rows) : f->sql;
+}
+
+bool field_is_readable(connection *c, arena *a, grain g, const char *name) {
+  const field *f = field_named(g, name, FIELD_IN_TABLE);
+  return !f || sql_is_readable(c, GRAINS[g].table, field_sql(c, a, g, f));
 }
 
 static const char *table_of_alias(text alias, const char *own_table) {
@@ -208,7 +216,8 @@ bool sql_is_readable(connection *c, const char *table, const char *sql) {
 const virtual_column VIRTUAL_COLUMNS[VIRTUAL_COUNT] = {
     {"graphql_node_id", "spans_node_id(?1, self.id)",
      "the id that Phoenix's web pages and API use"},
-    {"latency_ms", LATENCY, "end_time - start_time in milliseconds, exact to the microsecond"},
+    {"latency_ms", "CAST(" LATENCY " AS REAL)",
+     "end_time - start_time in milliseconds, exact to the microsecond"},
 };
 
 bool has_virtual_column(const known_table *table, const virtual_column *column) {

@@ -38,6 +38,7 @@ typedef struct {
   const char *sql;          /* NULL for the stored column of this name */
   total_source over;        /* if set, `sql` is an aggregate over those rows */
   const char *fallback_sql; /* for a file or a policy that lacks something `sql` reads */
+  const char *trace_sql;    /* what a function in `sql` runs, on the trace */
 } field;
 
 typedef struct {
@@ -60,6 +61,8 @@ const field *field_named(grain g, const char *name, unsigned flags);
 const grain_info *grain_of_function(const char *function);
 /* The field as one SQL expression. NULL if memory ran out. */
 const char *field_sql(connection *c, arena *a, grain g, const field *f);
+/* False for a column of the grain's filter table that the file lacks or the policy hides. */
+bool field_is_readable(connection *c, arena *a, grain g, const char *name);
 /* Whether all that `sql` reads exists and is visible; `table` is what `self` stands for. */
 bool sql_is_readable(connection *c, const char *table, const char *sql);
 

@@ -53,13 +53,34 @@ static void json_begin(output *o) {
   buffer_char(&o->out, '[');
 }
 
+static bool is_column_name(const output *o, text name, int suffix) {
+  char ending[16];
+  size_t size = strlen(sqlite3_snprintf(sizeof ending, ending, ":%d", suffix));
+  for (int i = 0; i < column_count(o); i++) {
+    text other = column_name(o, i);
+    if (other.size == name.size + size && !memcmp(other.at, name.at, name.size) &&
+        !strcmp(other.at + name.size, ending))
+      return true;
+  }
+  return false;
+}
+
+/* A reader would keep only one of two equal keys. Gives 1 for the first. */
+static int suffix_of(const output *o, int column) {
+  int suffix = 1;
+  for (int i = 0; i < column; i++) {
+    if (!text_equal(column_name(o, i), column_name(o, column))) continue;
+    do suffix++;
+    while (is_column_name(o, column_name(o, column), suffix));
+  }
+  return suffix;
+}
+
 static void json_cell(output *o, int column, value cell) {
   buffer_string(&o->out, column ? "," : o->row_count ? ",\n{" : "{");
-  int repeats = 0;
-  for (int i = 0; i < column; i++) repeats += text_equal(column_name(o, i), column_name(o, column));
+  int suffix = suffix_of(o, column);
   json_write_string(&o->out, column_name(o, column));
-  /* A reader would keep only one of two equal keys. */
-  if (repeats && !o->out.failed) o->out.size--, buffer_format(&o->out, ":%d\"", repeats + 1);
+  if (suffix > 1 && !o->out.failed) o->out.size--, buffer_format(&o->out, ":%d\"", suffix);
   buffer_char(&o->out, ':');
   json_write_cell(&o->out, cell);
   if (column + 1 == column_count(o)) buffer_char(&o->out, '}');

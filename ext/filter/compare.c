@@ -15,7 +15,7 @@ static expr *timestamp_literal(compiler *c, const term *t) {
   int64_t micros;
   unsigned form;
   if (!timestamp_parse(t->constant.bytes, &micros, &form) ||
-      form != (TIMESTAMP_HAS_TIME | TIMESTAMP_HAS_ZONE))
+      (form != (TIMESTAMP_HAS_TIME | TIMESTAMP_HAS_ZONE) && !t->is_parameter))
     return refuse_term(c, t, "a time is expected, with its offset",
                        "write '2026-03-11T13:07:00Z' or '2026-03-11T15:07:00+02:00'");
   char stored[TIMESTAMP_SIZE + 1];
@@ -218,6 +218,8 @@ static expr *search_text(compiler *c, const term *sought, const term *searched) 
 
 static expr *compile_link(compiler *c, const term *chain, const term *left, const term *link) {
   const term *right = link->parts[0];
+  if ((link->link == LINK_IN || link->op >= OP_LT) && (is_omitted(left) || is_omitted(right)))
+    return expr_constant(c->arena, NULL_VALUE);
   if (link->link != LINK_IN) {
     const operand *first = compile_operand(c, left);
     return first ? compare(c, link, first, compile_operand(c, right)) : NULL;

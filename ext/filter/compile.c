@@ -82,6 +82,7 @@ static expr *invert(compiler *c, operation op, expr *e) {
 
 static expr *as_number(compiler *c, const operand *o) {
   if (!o) return NULL;
+  if (is_omitted(o->term)) return o->sql;
   if (o->type == TYPE_NUMBER || (o->type == TYPE_ATTRIBUTE && !is_strict(c)))
     return read_operand(c, o, READ_NUMBER);
   const char *hint = o->type == TYPE_ATTRIBUTE ? "wrap it in float(...)"

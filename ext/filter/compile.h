@@ -71,6 +71,10 @@ static inline field_type declared_type(const operand *o) {
 static inline bool is_string(const term *t) {
   return t->kind == TERM_CONSTANT && t->constant.type == VALUE_TEXT;
 }
+/* A null parameter. Where None would be refused, it is a missing value. */
+static inline bool is_omitted(const term *t) {
+  return t->kind == TERM_NONE && t->is_parameter;
+}
 
 /* compile.c */
 operand *compile_operand(compiler *c, const term *t);

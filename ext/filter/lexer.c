@@ -285,8 +285,13 @@ static bool read_parameter(lexer *l, word *next, text name) {
   text json = key ? json_member(l->params, key) : NO_TEXT;
   json_type type = json_type_of(json);
   l->at = name.at + name.size;
-  if (type == JSON_MISSING || type > JSON_STRING)
+  next->is_parameter = true;
+  if (type == JSON_MISSING)
     return fail_at(l, start, "this parameter has no value", "pass text or a number in params");
+  if (json_is_container(json))
+    return fail_at(
+        l, start, "a parameter of a filter cannot be a list or an object",
+        "write x in [:a, :b], or test x IN (SELECT value FROM json_each(:list)) in the SQL");
   if (type < JSON_NUMBER) {
     next->kind = WORD_KEYWORD;
     next->spelling = text_of(type == JSON_NULL ? "None" : type == JSON_TRUE ? "True" : "False");

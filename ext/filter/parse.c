@@ -142,6 +142,7 @@ static term *parse_atom(parser *p) {
                      : w->kind == WORD_CONSTANT ? TERM_CONSTANT
                                                 : TERM_NONE,
                      p->at++->offset);
+  if (t) t->is_parameter = w->is_parameter;
   if (t) t->constant = is_boolean ? integer_value(is_word(w, "True")) : w->constant;
   return t;
 }

@@ -64,7 +64,8 @@ static bool claim_tests(grain g, sqlite3_index_info *info, rows_plan *plan, int 
     has_all &= !is_list;
     plan->tests[plan->test_count++] = (pushed_test){column, op, is_list && column == 0};
     plan->is_narrow |= passing <= 10;
-    info->aConstraintUsage[i] = (struct sqlite3_index_constraint_usage){++*claimed, 1};
+    info->aConstraintUsage[i] = (struct sqlite3_index_constraint_usage){
+        ++*claimed, GRAINS[g].fields[column].type != TYPE_TEXT};
     rows *= passing / 1e6;
   }
   info->estimatedRows = rows < 1 ? 1 : (sqlite3_int64)rows;
@@ -214,7 +215,8 @@ bool rows_build_query(compiler *c, const rows_plan *plan, text filter, bool has_
   c->for_few_rows = plan->is_narrow;
   expr *condition = filter_condition(c, filter);
   for (int i = 0; condition && i < plan->test_count; i++)
-    condition = expr_binary(c->arena, OP_AND, build_test(&b, i), condition);
+    if (!(plan->skipped_tests >> i & 1))
+      condition = expr_binary(c->arena, OP_AND, build_test(&b, i), condition);
   if (condition && has_project)
     condition = expr_binary(
         c->arena, OP_AND, condition,

@@ -125,6 +125,7 @@ static void set_parameters(rows_cursor *cursor, sqlite3_value **arguments) {
   rows_query *q = &cursor->search.query;
   if (q->project) q->project->constant = cursor->project;
   for (int i = 0; i < plan->test_count; i++) {
+    if (plan->skipped_tests >> i & 1) continue;
     value given = plan->tests[i].is_list ? list_of_ids(cursor, arguments[i])
                                          : value_keep_argument(&cursor->bound, arguments[i]);
     if (GRAINS[grain_of(cursor->base.pVtab)].fields[plan->tests[i].column].type == TYPE_TIME)
@@ -137,7 +138,7 @@ static void set_parameters(rows_cursor *cursor, sqlite3_value **arguments) {
   int64_t limit = sqlite3_value_int64(arguments[plan->test_count]),
           offset = plan->has_offset ? sqlite3_value_int64(arguments[plan->test_count + 1]) : 0;
   if (limit >= 0 && offset > 0 && __builtin_add_overflow(limit, offset, &limit)) limit = -1;
-  q->limit->constant = integer_value(limit);
+  q->limit->constant = integer_value(plan->skipped_tests ? -1 : limit);
 }
 
 static bool read_plan(rows_cursor *cursor, const char *spelled, rows_plan *plan) {
@@ -148,6 +149,18 @@ static bool read_plan(rows_cursor *cursor, const char *spelled, rows_plan *plan)
   if (bytes.failed) error_no_memory(&cursor->error);
   buffer_free(&bytes);
   return !failed(&cursor->error);
+}
+
+static unsigned tests_to_skip(const rows_cursor *cursor, sqlite3_value **arguments) {
+  const field *fields = GRAINS[grain_of(cursor->base.pVtab)].fields;
+  unsigned skipped = 0;
+  for (int i = 0; i < cursor->plan.test_count; i++) {
+    int type = fields[cursor->plan.tests[i].column].type == TYPE_TEXT
+                   ? sqlite3_value_type(arguments[i])
+                   : SQLITE_NULL;
+    skipped |= (unsigned)(type == SQLITE_INTEGER || type == SQLITE_FLOAT) << i;
+  }
+  return skipped;
 }
 
 /* A join searches once for each outer row, and a host runs its statement many times. */
@@ -167,8 +180,10 @@ static bool prepare_search(rows_cursor *cursor, const char *spelled, sqlite3_val
   cursor->project =
       plan->given & GIVEN_PROJECT ? value_keep_argument(&cursor->bound, *arguments++) : NULL_VALUE;
   bool has_project = cursor->project.type != VALUE_NULL;
-  if (search->is_reusable && filter.at && text_equal(filter, cursor->filter) &&
-      has_project == (search->query.project != NULL)) {
+  unsigned skipped_before = plan->skipped_tests;
+  cursor->plan.skipped_tests = tests_to_skip(cursor, arguments);
+  if (search->is_reusable && plan->skipped_tests == skipped_before && filter.at &&
+      text_equal(filter, cursor->filter) && has_project == (search->query.project != NULL)) {
     set_parameters(cursor, arguments);
     return !failed(&cursor->error) && search_rewind(search);
   }

@@ -23,6 +23,9 @@ typedef struct {
     bool descending;
   } order[MOST_PUSHED];
   bool has_limit, has_offset;
+  /* Set by xFilter: a bit for each test of text that was given a number. How those compare depends
+   * on an affinity that only SQLite knows, so it makes the test. */
+  unsigned skipped_tests;
   bool is_narrow; /* a key picks a few rows */
 } rows_plan;
 

@@ -12,6 +12,7 @@ typedef enum { WORD_END, WORD_NAME, WORD_KEYWORD, WORD_CONSTANT, WORD_SYMBOL } w
 
 typedef struct {
   word_kind kind;
+  bool is_parameter;
   int offset;
   text spelling;
   value constant; /* a number, or one or more neighbouring strings */
@@ -48,7 +49,7 @@ typedef struct term {
   term_kind kind;
   operation op; /* a link's is OP_EQ or OP_NE for `is` and `in` too */
   link_kind link;
-  bool in_square_brackets;
+  bool in_square_brackets, is_parameter;
   int offset, height, count;
   const char *name;
   value constant;

@@ -142,7 +142,7 @@ sandbox *sandbox_enter(connection *host, int64_t timeout_ms, error *e) {
 /* SQLite does not show an authorizer the columns of such a join. Admission spells each out as ON.
  */
 static bool joins_by_name(arena *a, const char *sql) {
-  if (!strcasestr(sql, "using") && !strcasestr(sql, "natural")) return false;
+  if (sqlite3_strlike("%using%", sql, 0) && sqlite3_strlike("%natural%", sql, 0)) return false;
   for (const token *at = sql_tokenize(a, text_of(sql)); at && at->kind != TOKEN_END; at++)
     if (token_in(at, "USING NATURAL")) return true;
   return false;

@@ -88,7 +88,7 @@ static bool is_command(arena *a, text sql) {
 
 bool vet_statement(connection *c, const char *sql) {
   if (!sql) return false;
-  if (!strcasestr(sql, "from") && !strcasestr(sql, "in")) return true;
+  if (sqlite3_strlike("%from%", sql, 0) && sqlite3_strlike("%in%", sql, 0)) return true;
   error e;
   error_clear(&e);
   arena a = {.error = &e};

@@ -26,10 +26,7 @@ static bool function_column_is_hidden(admission *job, const table_function *func
   if (!function->mirrors) return false;
   if (policy_hides_column(job->policy, function->mirrors, name)) return true;
   const grain_info *info = grain_of_function(function->name);
-  const field *f = info ? field_named((grain)(info - GRAINS), name, FIELD_IN_TABLE) : NULL;
-  if (!f) return false;
-  const char *sql = field_sql(job->connection, job->arena, (grain)(info - GRAINS), f);
-  return !sql_is_readable(job->connection, info->table, sql);
+  return info && !field_is_readable(job->connection, job->arena, (grain)(info - GRAINS), name);
 }
 
 bool column_is_hidden(admission *job, const source *from, int column) {

@@ -225,6 +225,16 @@ def test_the_policy_holds_for_every_tool(db, fixture_path, tmp_path):
         assert client.refusal("executeSql", sql="SELECT 1 FROM span_costs")["code"] == "relation_not_allowed"
 
 
+@pytest.mark.parametrize("hidden", ["name", "status_code", "end_time", "llm_token_count_prompt"])
+def test_the_usual_fields_do_without_what_is_hidden(fixture_path, tmp_path, hidden):
+    tables = {"spans": {"hide": [hidden]}, "traces": {}}
+    with Stdio(fixture_path, "--config", write_config(tmp_path, policy={"tables": tables})) as client:
+        assert hidden not in client.call("filterSpans")["columns"]
+        traces = client.call("filterSpans", grain="trace")
+        assert traces["rows"] and "project" not in traces["columns"] and "num_spans" in traces["columns"]
+        assert client.call("getTrace", trace_id=1)["num_spans"] > 0
+
+
 def test_the_demo_takes_nine_calls_or_one(client, shared_db):
     project = one(shared_db, "SELECT project FROM span_filter('') GROUP BY 1 ORDER BY count(*) DESC")
     expected = [safe_rows(shared_db, sql, {"project": project}) for _, sql in questions()]

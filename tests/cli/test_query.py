@@ -143,3 +143,8 @@ def test_the_demo(fixture_path):
         assert result.returncode == 0 and all(question in result.stdout for question, _ in questions())
         assert result.stdout.count('{"error"') == 2 and "\n  LLM " in result.stdout
     assert fixture_path.read_bytes() == before
+
+
+def test_a_repeated_key_gets_a_suffix_that_no_other_has(fixture_path):
+    shown = run("query", fixture_path, 'SELECT 1 a, 2 a, 3 "a:2", 4 a', "--json").stdout
+    assert json.loads(shown) == [{"a": 1, "a:3": 2, "a:2": 3, "a:4": 4}]

@@ -330,6 +330,48 @@ def test_a_time_column_compares_with_the_text_of_an_epoch(shared_db):
     assert since == one(shared_db, "SELECT count(*) FROM spans WHERE start_time >= ?", middle)
 
 
+@pytest.mark.parametrize("grain", ["span", "trace"])
+@pytest.mark.parametrize(
+    "test, given",
+    [("latency_ms > :p", 900), ("latency_ms > :p * 1000", 1), (":p in metadata['tier']", "e")]
+    + [("start_time >= :p", "2026-03-11"), ("start_time >= :p", "2026-03-11 09:00:00")],
+)
+def test_a_parameter_may_be_left_out(shared_db, grain, test, given):
+    def count(expr, p):
+        return safe_rows(shared_db, f"SELECT count(*) FROM {grain}_filter(:e)", {"e": expr, "p": p})
+
+    assert count(f":p is None or {test}", None) == count("", None)
+    assert count(f":p is None or {test}", given) == count(test, given)
+    assert count(test, None) == count(f"not ({test})", None) == [[0]]
+
+
+def test_a_list_is_no_parameter(shared_db):
+    reply = safe_sql(shared_db, "SELECT id FROM span_filter('name in :p')", {"p": ["a"]})
+    assert "cannot be a list" in reply["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "{} s WHERE name = CAST(2 AS REAL)",
+        "{} s WHERE name = 2",
+        "projects p CROSS JOIN {} s ON s.name = p.id",
+        "(SELECT 2 k UNION ALL SELECT '2.0' UNION ALL SELECT 2.0) CROSS JOIN {} s ON s.name = k",
+    ],
+)
+def test_a_text_column_compares_with_a_number_as_the_stored_one_does(db, rows):
+    db.execute("UPDATE spans SET name = iif(id % 2, '2', '2.0') WHERE id % 5 = 0")
+    for ending in ("ORDER BY s.id DESC LIMIT 3", "ORDER BY s.id"):
+        ours, stored = (f"SELECT s.id FROM {rows.format(table)} {ending}" for table in ("span_filter('')", "spans"))
+        assert db.execute(ours).fetchall() == db.execute(stored).fetchall() != []
+
+
+@pytest.mark.parametrize("hidden", ["parent_id", "start_time"])
+def test_a_span_s_user_needs_no_hidden_column(shared_db, hidden):
+    policy = {"tables": {"spans": {"hide": [hidden]}, "traces": {}}}
+    assert safe_rows(shared_db, "SELECT * FROM span_filter('') LIMIT 1", policy=policy)
+
+
 def test_an_older_file(db):
     db.executescript(
         "DROP TABLE span_costs; DROP TABLE project_sessions; DROP TABLE project_session_annotations"

@@ -402,3 +402,9 @@ def test_the_schema_text_marks_a_key_of_one_column_whatever_its_type():
     options = {"tables": ["one", "two"], "detail": "full", "policy": {"tables": {"one": {}, "two": {}}}}
     shown = one(db, "SELECT safe_sql_schema(?)", json.dumps(options))
     assert "sku TEXT PRIMARY KEY" in shown and shown.count("PRIMARY KEY") == 1
+
+
+@pytest.mark.parametrize("table", ["spans", "traces"])
+def test_latency_compares_as_a_real_column(shared_db, table):
+    sql = f"SELECT count(*) FROM {table} WHERE latency_ms > :p"
+    assert safe_rows(shared_db, sql, {"p": "100"}) == safe_rows(shared_db, sql, {"p": 100}) != [[0]]

@@ -59,17 +59,16 @@ static bool write_integer(text json, buffer *out) {
 }
 
 /* SQL gets SQLite's own spelling in UTC, so that it also compares rightly with plain text. */
-static bool write_date(text spelling, bool with_zone, buffer *out) {
+static bool write_date(text spelling, buffer *out) {
   enum { DATE_SIZE = 10 };
   int64_t micros;
   char stored[TIMESTAMP_SIZE + 1];
   if (!timestamp_parse_relative(spelling, &micros)) return false;
   timestamp_format(micros, stored);
-  int size = with_zone || micros % MICROS_PER_SECOND ? TIMESTAMP_SIZE
-             : spelling.size > DATE_SIZE             ? TIMESTAMP_WHOLE_SIZE
-                                                     : DATE_SIZE;
-  if (with_zone) stored[DATE_SIZE] = 'T';
-  buffer_format(out, "\"%.*s%s\"", size, stored, with_zone ? "Z" : "");
+  int size = micros % MICROS_PER_SECOND  ? TIMESTAMP_SIZE
+             : spelling.size > DATE_SIZE ? TIMESTAMP_WHOLE_SIZE
+                                         : DATE_SIZE;
+  buffer_format(out, "\"%.*s\"", size, stored);
   return true;
 }
 
@@ -85,8 +84,7 @@ static bool is_choice(const tool_parameter *p, text plain) {
   return false;
 }
 
-static bool write_value(const tool_parameter *p, text json, bool with_zone, buffer *out,
-                        buffer *scratch) {
+static bool write_value(const tool_parameter *p, text json, buffer *out, buffer *scratch) {
   json_type type = json_type_of(json);
   bool fits = type == JSON_STRING;
   double real;
@@ -95,7 +93,7 @@ static bool write_value(const tool_parameter *p, text json, bool with_zone, buff
   case PARAMETER_ID:
     if (fits) break; /* fall through */
   case PARAMETER_INTEGER: return write_integer(json, out);
-  case PARAMETER_DATE: return fits && write_date(json_string_text(json, scratch), with_zone, out);
+  case PARAMETER_DATE: return fits && write_date(json_string_text(json, scratch), out);
   case PARAMETER_ENUM: fits = fits && is_choice(p, json_string_text(json, scratch)); break;
   case PARAMETER_BOOLEAN: fits = type == JSON_TRUE || type == JSON_FALSE; break;
   case PARAMETER_STRINGS: fits = type == JSON_ARRAY && holds_only_strings(json); break;
@@ -110,9 +108,9 @@ static bool write_value(const tool_parameter *p, text json, bool with_zone, buff
   return fits;
 }
 
-bool parameter_read(const tool_parameter *p, text json, bool with_zone, buffer *out, error *e) {
+bool parameter_read(const tool_parameter *p, text json, buffer *out, error *e) {
   buffer scratch = {0};
-  bool fits = write_value(p, json, with_zone, out, &scratch);
+  bool fits = write_value(p, json, out, &scratch);
   if (scratch.failed) error_no_memory(e);
   buffer_free(&scratch);
   if (fits) return !failed(e);
@@ -151,7 +149,7 @@ bool arguments_read(tool_call *call, text given) {
     else if (json_type_of(json) == JSON_NULL)
       buffer_text(&out, json);
     else
-      parameter_read(p, json, t->run == DECLARED_FILTER.run, &out, &call->error);
+      parameter_read(p, json, &out, &call->error);
   }
   buffer_char(&out, '}');
   call->arguments = arena_adopt(&call->memory, &out);

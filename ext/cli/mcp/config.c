@@ -102,7 +102,7 @@ static bool read_parameter(loader *l, text key, text json, tool_parameter *p) {
   if (text_is(required, "false") && !fallback.at) fallback = TEXT("null");
   buffer unused = {0};
   bool fits = json_type_of(fallback) <= JSON_NULL ||
-              parameter_read(p, fallback, false, &unused, &l->server->error);
+              parameter_read(p, fallback, &unused, &l->server->error);
   buffer_free(&unused);
   return fits && (!fallback.at || (p->fallback = arena_copy(l->memory, fallback)));
 }

@@ -10,12 +10,9 @@ enum { LONGEST_CELL = 32000, MOST_FIELDS = 50 };
 #define NEWEST_FIRST " ORDER BY start_time DESC, id DESC"
 
 static const char *const USUAL_FIELDS[GRAIN_COUNT] = {
-    "[\"span_id\",\"trace_id\",\"name\",\"span_kind\",\"status_code\",\"start_time\","
-    "\"latency_ms\"]",
-    "[\"trace_id\",\"project\",\"start_time\",\"latency_ms\",\"num_spans\",\"error_count\","
-    "\"token_count_total\"]",
-    "[\"session_id\",\"project\",\"start_time\",\"duration_ms\",\"num_traces\","
-    "\"num_traces_with_error\",\"token_count_total\"]"};
+    "span_id trace_id name span_kind status_code start_time latency_ms",
+    "trace_id project start_time latency_ms num_spans error_count token_count_total",
+    "session_id project start_time duration_ms num_traces num_traces_with_error token_count_total"};
 
 /* The statement's own placeholders start with _, which a declared parameter cannot. */
 typedef struct {
@@ -197,6 +194,20 @@ static bool write_page(page_query *q, text envelope) {
   return !failed(&call->error);
 }
 
+/* As JSON, without those that the file lacks or the policy hides. */
+static text usual_fields(tool_call *call, grain g) {
+  buffer list = {0};
+  buffer_char(&list, '[');
+  const char *rest = USUAL_FIELDS[g];
+  for (text word; next_word(&rest, &word);) {
+    const char *name = arena_copy(&call->memory, word);
+    if (name && field_is_readable(call->request->connection, &call->memory, g, name))
+      json_write_after(&list, list.size > 1 ? "," : "", word);
+  }
+  buffer_char(&list, ']');
+  return arena_adopt(&call->memory, &list);
+}
+
 static bool filter_rows(tool_call *call) {
   const tool *t = call->tool;
   page_query q = {call, .fields = t->file ? t->fields : call_argument(call, "fields")};
@@ -205,7 +216,7 @@ static bool filter_rows(tool_call *call) {
   if (q.grain == GRAIN_COUNT)
     return error_set(&call->error, SQLITE_ERROR, "grain must be span, trace or session");
   json_items names = json_items_of(q.fields);
-  if (!json_next(&names)) q.fields = text_of(USUAL_FIELDS[q.grain]);
+  if (!json_next(&names)) q.fields = usual_fields(call, q.grain);
   build_query(&q, t->file ? t->source : call_text(call, "filter"));
   text sql = arena_adopt(&call->memory, &q.sql), params = arena_adopt(&call->memory, &q.params);
   return write_page(&q, guarded_query(call, sql, params, call_argument(call, "limit")));

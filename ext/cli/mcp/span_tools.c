@@ -6,10 +6,6 @@
 
 enum { LONGEST_PIECE = 100000 }; /* which, in hex, is within the default limit on a row */
 
-#define SLOWEST_SQL                                                                                \
-  "SELECT span_id, substr(name, 1, 200) AS name, self_ms FROM spans_tree(:trace_id) "              \
-  "ORDER BY self_ms DESC, id LIMIT 5"
-
 static const char *key_column(const tool_call *call, grain g) {
   return json_type_of(call_argument(call, GRAINS[g].own_id)) == JSON_STRING ? GRAINS[g].own_id
                                                                             : "id";
@@ -45,27 +41,40 @@ static void write_list(tool_call *call, const char *name, const char *sql, text 
   buffer_char(&call->result, ']');
 }
 
-static const char *errors_sql(tool_call *call) {
-  connection *c = call->request->connection;
-  bool has_exception = can_read(c, "spans", "events") && can_read(c, "spans", "attributes");
-  return arena_format(
-      &call->memory,
-      "SELECT span_id, substr(name, 1, 200) AS name, substr(%s, 1, 200) AS exception, "
-      "substr(coalesce(nullif(%s, ''), %s), 1, 400) AS message "
-      "FROM span_filter('status_code == \"ERROR\"') WHERE trace_id = :trace_id "
-      "ORDER BY start_time, id LIMIT 20",
-      has_exception ? "exception_type" : "NULL",
-      can_read(c, "spans", "status_message") ? "status_message" : "NULL",
-      has_exception ? "exception_message" : "NULL");
+static const char *or_null(tool_call *call, grain g, const char *name) {
+  return field_is_readable(call->request->connection, &call->memory, g, name) ? name : "NULL";
 }
 
-/* It leaves out what a policy often hides, since asking for that would be an error. */
+static const char *errors_sql(tool_call *call) {
+  return arena_format(
+      &call->memory,
+      "SELECT span_id, substr(%s, 1, 200) AS name, substr(%s, 1, 200) AS exception, "
+      "substr(coalesce(nullif(%s, ''), %s), 1, 400) AS message "
+      "FROM span_filter('status_code == \"ERROR\"') WHERE trace_id = :trace_id "
+      "ORDER BY %s, id LIMIT 20",
+      or_null(call, GRAIN_SPAN, "name"), or_null(call, GRAIN_SPAN, "exception_type"),
+      or_null(call, GRAIN_SPAN, "status_message"), or_null(call, GRAIN_SPAN, "exception_message"),
+      or_null(call, GRAIN_SPAN, "start_time"));
+}
+
+static const char *slowest_sql(tool_call *call) {
+  return arena_format(
+      &call->memory,
+      "SELECT span_id, substr(%s, 1, 200) AS name, self_ms FROM spans_tree(:trace_id) "
+      "ORDER BY self_ms DESC, id LIMIT 5",
+      or_null(call, GRAIN_SPAN, "name"));
+}
+
+/* It leaves out what the policy hides, since asking for that would be an error. */
 static bool get_trace(tool_call *call) {
   unsigned allowed = source_allowed_needs(call->request->connection);
   const char *sql = arena_format(
       &call->memory,
-      "SELECT trace_id, project, start_time, latency_ms, num_spans, error_count, %s%s"
+      "SELECT trace_id, %s AS project, %s AS start_time, %s AS latency_ms, num_spans, %s AS "
+      "error_count, %s%s"
       "trace_waterfall(trace_id) AS waterfall FROM trace_filter('') WHERE %s = :trace_id",
+      or_null(call, GRAIN_TRACE, "project"), or_null(call, GRAIN_TRACE, "start_time"),
+      or_null(call, GRAIN_TRACE, "latency_ms"), or_null(call, GRAIN_TRACE, "error_count"),
       allowed & NEED_SPENT ? "cumulative_tokens(trace_id, 'prompt') AS prompt_tokens, "
                              "cumulative_tokens(trace_id, 'completion') AS completion_tokens, "
                            : "",
@@ -79,8 +88,8 @@ static bool get_trace(tool_call *call) {
       arena_format(&call->memory, "{\"trace_id\":%.*s}", (int)cells.value.size, cells.value.at));
   buffer_string(&call->result, "{" UNTRUSTED ",");
   write_members(&call->result, envelope, row);
-  write_list(call, "errors", errors_sql(call), params);
-  write_list(call, "slowest", SLOWEST_SQL, params);
+  if (allowed & NEED_STATUS) write_list(call, "errors", errors_sql(call), params);
+  if ((allowed & NEED_TIMES) == NEED_TIMES) write_list(call, "slowest", slowest_sql(call), params);
   buffer_char(&call->result, '}');
   return !failed(&call->error);
 }
@@ -142,10 +151,10 @@ const tool GET_TRACE = {
     "trace is folded: list all of it with SELECT * FROM spans_tree(:trace_id) in executeSql.",
     (const tool_parameter[]){{"trace_id", PARAMETER_ID, NULL, NULL, NULL}, {0}},
     "{\"type\":\"object\",\"properties\":{\"trace_id\":{\"type\":\"string\"},"
-    "\"num_spans\":{\"type\":\"integer\"},\"error_count\":{\"type\":\"integer\"},"
+    "\"num_spans\":{\"type\":\"integer\"},\"error_count\":{\"type\":[\"integer\",\"null\"]},"
     "\"errors\":{\"type\":\"array\",\"items\":{\"type\":\"object\"}},"
     "\"slowest\":{\"type\":\"array\",\"items\":{\"type\":\"object\"}}},"
-    "\"required\":[\"trace_id\",\"waterfall\",\"errors\"]}",
+    "\"required\":[\"trace_id\",\"waterfall\"]}",
     get_trace,
     .needs_traces = true};
 

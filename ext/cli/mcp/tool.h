@@ -75,7 +75,7 @@ void write_one_line(buffer *out, text json);
 /* arguments.c */
 void parameters_write_schema(buffer *out, const tool_parameter *parameters);
 /* Appends the value as the tool gets it. A filter wants the zone of an instant spelled out. */
-bool parameter_read(const tool_parameter *p, text json, bool with_zone, buffer *out, error *e);
+bool parameter_read(const tool_parameter *p, text json, buffer *out, error *e);
 bool arguments_read(tool_call *call, text given);
 
 /* guarded.c: the only way from a tool to the database. Each gives NO_TEXT, and sets the call's
