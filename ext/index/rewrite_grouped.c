@@ -114,7 +114,7 @@ static value_rows *run_grouped(group_finder *f, select_core *core) {
 
 bool rewrite_grouped(block *b, select_core *core, query *q) {
   planner *p = b->planner;
-  group_finder f = {.outputs = {{.before = find_grouped}, b},
+  group_finder f = {.outputs = {.base.before = find_grouped, .block = b},
                     .is_only_distinct = !core_aggregates(core, q)};
   if (!collect_keys(&f, core)) return false;
   walk_outputs(&f.outputs.base, core, q);

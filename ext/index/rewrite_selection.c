@@ -70,7 +70,7 @@ static int64_t most_worth_fetching(const block *b, const select_core *core, cons
 bool rewrite_selection(block *b, select_core *core, query *q) {
   planner *p = b->planner;
   const value_rows *answer = b->root->answer;
-  row_finder f = {.outputs = {{.before = find_selected}, b}, .reads_only_ids = !answer};
+  row_finder f = {.outputs = {.base.before = find_selected, .block = b}, .reads_only_ids = !answer};
   walk_outputs(&f.outputs.base, core, q);
   top_rows top = top_rows_of(p, core, q);
   if (answer && !answer->is_by_key && !top.order.count) top.limit = -1;
