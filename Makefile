@@ -1,7 +1,8 @@
 # `make` builds the extension and the program. The README lists the other targets.
 
 BUILD ?= build
-CFLAGS ?= -O3 -g
+# Without the alignment, the speed of the index's short loops shifts with unrelated changes.
+CFLAGS ?= -O3 -g -falign-loops=64
 # The tests need a Python whose sqlite3 module can load extensions, as Debian's can.
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # A conda prefix for what Debian lacks: the newest SQLite, DuckDB, Datasette and so on.

@@ -73,17 +73,32 @@ bool aggregate_pairs(batch *rows, const grouped_rows *in, const vector *v, occur
          combinations_occurring(rows->arena, &all, pairs);
 }
 
+enum { SUM_LANES = 16 };
+
+KERNEL double sum_where(const double *restrict numbers, const uint8_t *restrict mask, int rows) {
+  double lanes[SUM_LANES] = {0}, sum = 0;
+  int i = 0;
+  for (; i + SUM_LANES <= rows; i += SUM_LANES) {
+#pragma GCC unroll 1
+    for (int k = 0; k < SUM_LANES; k++) {
+      double number = numbers[i + k];
+      lanes[k] += mask[i + k] ? number : 0;
+    }
+  }
+  for (; i < rows; i++) sum += mask[i] ? numbers[i] : 0;
+  for (int k = 0; k < SUM_LANES; k++) sum += lanes[k];
+  return sum;
+}
+
 static bool add_numbers(aggregate_state *state, batch *rows, const grouped_rows *in,
                         const vector *v) {
   int lanes = lanes_for(in->local.count, in->count), i = 0;
-  double *sums = ARENA_ARRAY(rows->arena, double, lanes * in->local.count), alone[4] = {0},
+  double *sums = ARENA_ARRAY(rows->arena, double, lanes * in->local.count),
          *totals = buffer_doubles(&state->totals);
   if (!sums) return false;
   const uint16_t *of_row = in->local.of_row, *positions = in->positions;
   const double *numbers = v->numbers;
-  for (; in->local.count == 1 && i + 4 <= in->count; i += 4)
-    for (int k = 0; k < 4; k++) alone[k] += numbers[positions[i + k]];
-  sums[0] = alone[0] + alone[1] + alone[2] + alone[3];
+  if (!positions) sums[0] = sum_where(numbers, in->mask, rows->rows), i = in->count;
   for (; lanes == 4 && i + 4 <= in->count; i += 4)
     for (int k = 0; k < 4; k++) sums[4 * of_row[positions[i + k]] + k] += numbers[positions[i + k]];
   for (; i < in->count; i++) sums[lanes * of_row[positions[i]]] += numbers[positions[i]];
@@ -138,9 +153,11 @@ bool aggregate_feed(aggregate_state *state, batch *rows, grouped_rows in) {
     return !failed(rows->arena->error);
   if (a->argument && !(v && drop_nulls(rows, v, &narrowed, in.mask))) return false;
   if (narrowed) in.mask = narrowed, in.positions = NULL;
-  bool is_recounted = !in.positions, only_counts = a->kind <= COUNT_VALUES && in.local.count == 1;
-  if (!in.positions && only_counts) in.count = mask_count(in.mask, rows->rows);
-  if (!in.positions && !only_counts) {
+  bool is_recounted = !in.positions,
+       is_summed = v && a->kind >= SUM && a->kind <= AVERAGE && is_number_form(v),
+       mask_suffices = (a->kind <= COUNT_VALUES || is_summed) && in.local.count == 1;
+  if (!in.positions && mask_suffices) in.count = mask_count(in.mask, rows->rows);
+  if (!in.positions && !mask_suffices) {
     uint16_t *positions = arena_take(rows->arena, (size_t)rows->rows * sizeof *positions);
     if (!positions) return false;
     in.count = mask_positions(in.mask, rows->rows, positions), in.positions = positions;
@@ -154,9 +171,7 @@ bool aggregate_feed(aggregate_state *state, batch *rows, grouped_rows in) {
   case MINIMUM:
   case MAXIMUM: return extremes_find(state, rows, &in, v);
   case PERCENTILE: return percentiles_gather(state, rows, &in, v);
-  default:
-    return v->form == FORM_INTEGERS || v->form == FORM_REALS ? add_numbers(state, rows, &in, v)
-                                                             : add_entries(state, rows, &in, v);
+  default: return (is_summed ? add_numbers : add_entries)(state, rows, &in, v);
   }
 }
 

@@ -6,9 +6,6 @@
 #include "index/plan.h"
 #include "sql/print.h"
 
-static bool is_number_form(const vector *v) {
-  return v && (v->form == FORM_INTEGERS || v->form == FORM_REALS);
-}
 static bool is_all_null(const vector *v) {
   return is_numeric(v) ? v->lowest > v->highest : is_uniform(v) && v->entries[0].type == VALUE_NULL;
 }

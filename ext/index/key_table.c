@@ -153,6 +153,8 @@ void key_table_restrict(const key_table *t, const vector *keys, bool wanted, uin
     }
 
     to_places(keys->numbers + start, places, count, (double)t->base, (double)t->size);
+
+#pragma GCC unroll 8
     for (int i = 0; i < count; i++) mask[start + i] &= states[places[i]] ^ unwanted;
   }
 }

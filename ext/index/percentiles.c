@@ -28,9 +28,7 @@ typedef struct {
 } gathered;
 
 static const double *finite_numbers(batch *rows, const grouped_rows *in, const vector *v) {
-  if ((v->form == FORM_INTEGERS || v->form == FORM_REALS) && v->lowest > -INFINITY &&
-      v->highest < INFINITY)
-    return v->numbers;
+  if (is_number_form(v) && v->lowest > -INFINITY && v->highest < INFINITY) return v->numbers;
   double *numbers = arena_take(rows->arena, (size_t)rows->rows * sizeof *numbers);
   for (int i = 0; numbers && i < in->count; i++) {
     value cell = vector_at(rows->arena, v, in->positions[i]);

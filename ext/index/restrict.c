@@ -229,7 +229,7 @@ static bool search(batch *rows, const node *n, const vector *v, bool wanted, uin
 
 bool keep_truth(batch *rows, const vector *v, bool wanted, uint8_t *mask) {
   if (!v) return false;
-  if (v->form == FORM_INTEGERS || v->form == FORM_REALS)
+  if (is_number_form(v))
     return keep_against_number(rows, v, (outcomes){wanted, !wanted, wanted}, 0, mask), true;
   uint8_t *kept = v->form == FORM_CODES ? arena_take(rows->arena, (size_t)v->entry_count)
                                         : decline(rows->planner);

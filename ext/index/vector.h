@@ -50,6 +50,9 @@ typedef struct {
 static inline bool is_numeric(const vector *v) {
   return v->form >= FORM_INTEGERS && v->form <= FORM_TIMES;
 }
+static inline bool is_number_form(const vector *v) {
+  return v && (v->form == FORM_INTEGERS || v->form == FORM_REALS);
+}
 static inline bool is_uniform(const vector *v) {
   return v->form == FORM_CODES && v->entry_count == 1;
 }
