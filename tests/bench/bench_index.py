@@ -280,12 +280,14 @@ def costs(report, data, asked):
         "peak memory of a process that asks all the above, in MB",
         peak_megabytes(path, [q for q, _ in asked.values()]),
     )
-    bare = connect(data.database(1_000_000))
+    # Both connections are new, so that they differ in the index alone.
+    indexed, bare = connect(path), connect(data.database(1_000_000))
     for label, sql in look_ups.items():
-        figures = side_by_side_ms(partial(ask, db, sql), partial(ask, bare, sql))
+        figures = side_by_side_ms(partial(ask, indexed, sql), partial(ask, bare, sql))
         report.row(
             f"{label}, with and without it, in µs", " and ".join(report.figure(ms * 1000) for ms in figures)
         )
+    indexed.close()
     bare.close()
     for table in ("spans", "traces", "span_annotations", "trace_annotations"):
         db.execute(f"UPDATE {table} SET id = id WHERE id % 100 = 37")
