@@ -58,8 +58,8 @@ static bool is_column_name(const output *o, text name, int suffix) {
   size_t size = strlen(sqlite3_snprintf(sizeof ending, ending, ":%d", suffix));
   for (int i = 0; i < column_count(o); i++) {
     text other = column_name(o, i);
-    if (other.size == name.size + size && !memcmp(other.at, name.at, name.size) &&
-        !strcmp(other.at + name.size, ending))
+    if (other.size == name.size + size && text_equal((text){other.at, name.size}, name) &&
+        text_is((text){other.at + name.size, size}, ending))
       return true;
   }
   return false;
