@@ -61,7 +61,9 @@ def ranked(rng):
     other = rng.choice(["0", "0", "0", "count(*) OVER ()"])
     inner = f"SELECT a, b, {function}() OVER ({partition} ORDER BY {order}) AS r, {other} AS n"
     inner += f" FROM ({rng.choice([rows, grouped(rng)])})"
-    test = rng.choice(["r = 1", "r = 2 AND n >= 0", "r < 4", "3 >= r", "r BETWEEN 2 AND 5", "r <= 2 OR r = 9"])
+    test = rng.choice(
+        ["r = 1", "r = 2 AND n >= 0", "r < 4", "3 >= r", "r BETWEEN 2 AND 5", "r <= 2 OR r = 9"]
+    )
     outer = rng.choice(["q WHERE", "projects p JOIN q ON p.id = 1 AND", "q LEFT JOIN projects p ON"])
     return f"WITH q AS ({inner}) SELECT a, b, r, n FROM {outer} ({test}) ORDER BY a, b"
 

@@ -326,7 +326,9 @@ def test_an_annotation_name_may_be_a_parameter(shared_db):
 
 def test_a_time_column_compares_with_the_text_of_an_epoch(shared_db):
     middle = one(shared_db, "SELECT datetime(start_time) FROM spans ORDER BY start_time LIMIT 1 OFFSET 30")
-    since = one(shared_db, "SELECT count(*) FROM span_filter('') WHERE start_time >= strftime('%s', ?)", middle)
+    since = one(
+        shared_db, "SELECT count(*) FROM span_filter('') WHERE start_time >= strftime('%s', ?)", middle
+    )
     assert since == one(shared_db, "SELECT count(*) FROM spans WHERE start_time >= ?", middle)
 
 
@@ -362,7 +364,9 @@ def test_a_list_is_no_parameter(shared_db):
 def test_a_text_column_compares_with_a_number_as_the_stored_one_does(db, rows):
     db.execute("UPDATE spans SET name = iif(id % 2, '2', '2.0') WHERE id % 5 = 0")
     for ending in ("ORDER BY s.id DESC LIMIT 3", "ORDER BY s.id"):
-        ours, stored = (f"SELECT s.id FROM {rows.format(table)} {ending}" for table in ("span_filter('')", "spans"))
+        ours, stored = (
+            f"SELECT s.id FROM {rows.format(table)} {ending}" for table in ("span_filter('')", "spans")
+        )
         assert db.execute(ours).fetchall() == db.execute(stored).fetchall() != []
 
 

@@ -221,7 +221,7 @@ FAILED = "(SELECT id, parent_id FROM spans WHERE status_code = 'ERROR')"
         f"spans s LEFT JOIN (SELECT * FROM {BY_SPAN}) g ON g.k = s.id",
         f"span_annotations a LEFT JOIN {FAILED} e ON e.id = a.span_rowid",
         f"{FAILED} a JOIN (SELECT span_id FROM spans WHERE name = 'act') b ON b.span_id = a.parent_id",
-        "(SELECT DISTINCT parent_id FROM spans) JOIN (SELECT DISTINCT parent_id FROM spans) USING (parent_id)",
+        "(SELECT DISTINCT parent_id p FROM spans) JOIN (SELECT DISTINCT parent_id p FROM spans) USING (p)",
     ],
 )
 def test_an_answer_in_a_join_is_not_read_again_for_each_row(large, rows):
