@@ -1,6 +1,8 @@
 /* The value of a node for each row of a batch. */
 #include "index/plan.h"
 
+enum { MOST_BATCH_BYTES = 64 << 20 };
+
 uint8_t *mask_copy(batch *rows, const uint8_t *mask) {
   uint8_t *copy = arena_take(rows->arena, (size_t)rows->rows);
   return copy ? memcpy(copy, mask, (size_t)rows->rows) : NULL;
@@ -30,9 +32,18 @@ const vector *evaluate_keys(batch *rows, node *n, const uint8_t *mask) {
   return !keys || keys->form == FORM_INTEGERS ? keys : decline(rows->planner);
 }
 
+/* A test that is used as a value runs twice, so the work doubles with each one around it. All work
+ * takes memory, and so one bound holds both. */
+static bool may_go_on(batch *rows) {
+  planner *p = rows->planner;
+  return rows->arena == &p->work || ((arena_size(rows->arena) <= MOST_BATCH_BYTES || decline(p)) &&
+                                     connection_tick(p->connection, &p->error));
+}
+
 const vector *evaluate(batch *rows, node *n, const uint8_t *mask) {
   if (n->kind == NODE_CONSTANT) return vector_of_constant(rows->arena, n->constant);
   if (n->kind == NODE_LEAF) return rows->leaves[n->leaf];
+  if (!may_go_on(rows)) return NULL;
   if (is_test(n)) return truth_values(rows, n, mask);
   if (n->kind == NODE_LOOKUP) {
     const vector *keys = evaluate_keys(rows, n->inputs[0], mask);

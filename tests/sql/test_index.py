@@ -229,6 +229,15 @@ def test_an_answer_in_a_join_is_not_read_again_for_each_row(large, rows):
     assert safe_rows(large, sql)[0][0] == one(large, sql)
 
 
+@pytest.mark.parametrize("step", ["{} = 1", "({} OR name = '') = 1", "({}) LIKE '1'"])
+def test_tests_of_tests_do_not_take_exponential_time(large, step):
+    condition = "span_kind = 'LLM'"
+    for _ in range(22):
+        condition = step.format(condition)
+    sql = f"SELECT count(*) FROM spans WHERE {condition}"
+    assert safe_rows(large, sql) == [[one(large, sql)]]
+
+
 def test_a_filter_of_a_null_id_is_null_even_if_it_selects_nothing(indexed):
     sql = "SELECT count(*) FROM traces WHERE NOT session_filter('num_traces < 0', project_session_rowid)"
     assert uses_index(indexed, sql) and safe_rows(indexed, sql) == [[one(indexed, sql)]]
