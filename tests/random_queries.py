@@ -9,6 +9,7 @@ NUMBERS = [
     "s.attributes -> 'metadata' ->> 'n'",
     "s.end_time - s.start_time",
     "length(s.name)",
+    "length(s.attributes ->> '$.input.value')",
     "(julianday(s.end_time) - julianday(s.start_time)) * 86400000",
     "unixepoch(s.start_time) % 7",
 ]
@@ -47,6 +48,29 @@ NEEDLES = ["refund", "the order", "fé", "e o", "a  a", "w1", " ", "", "S", "now
 OPERATORS = ["=", "<>", "<", "<=", ">", ">=", "IS", "IS NOT"]
 
 
+def prose(rng):
+    text = INPUT
+    for _ in range(rng.randrange(3)):
+        text = rng.choice(["lower({})", "upper({})", "coalesce({}, '')", "CAST({} AS TEXT)"]).format(text)
+    return text
+
+
+def search(rng):
+    one, other = rng.choices([*NEEDLES, "REFUND", "CAFÉ", "caf", "100%"], k=2)
+    shape = rng.choice(["*{}*", "*{}*", "{}*", "*{}", "{}", "*{}*{}*", "*{}?{}*", "*[a-r]{}*", "*{}[ ]{}*"])
+    pattern, negation = shape.format(one, other), rng.choice(["", "NOT "])
+    comparison = rng.choice(["", f"{rng.choice(OPERATORS)} {rng.choice([0, 0, 1, 1, 2, 'TRUE'])}"])
+    return rng.choice(
+        [
+            f"{prose(rng)} {negation}GLOB '{pattern}'",
+            f"{prose(rng)} {negation}LIKE '{pattern.replace('*', '%').replace('?', '_')}'",
+            f"{negation}instr({prose(rng)}, '{one}') {comparison}",
+            f"1 {rng.choice(OPERATORS)} instr({prose(rng)}, '{one}')",
+            f"length({prose(rng)}) {rng.choice(OPERATORS)} {rng.choice([0, 4, 50])}",
+        ]
+    )
+
+
 def number(rng, depth=0):
     a = rng.choice(NUMBERS)
     if depth > 1 or rng.random() < 0.6:
@@ -77,6 +101,7 @@ def condition(rng, depth=0):
         lambda: f"{rng.choice([*TEXTS, *NUMBERS, MIXED])} {negation}IN ({literal}, 'TOOL', 2)",
         lambda: f"{number(rng, 2)} {negation}BETWEEN 1 AND 700",
         lambda: f"{rng.choice([*TEXTS, INPUT])} {negation}LIKE '%{rng.choice([*NEEDLES, 'l_m'])}%'",
+        lambda: search(rng),
         lambda: f"s.start_time {op} {instant}",
         lambda: f"s.start_time LIKE '2026-03-02 0%' OR s.parent_id IS {negation}NULL",
         lambda: f"s.id {negation}IN (SELECT span_rowid FROM span_annotations a2 WHERE {annotated})",

@@ -152,6 +152,9 @@ const vector *compute(batch *rows, node *n, const vector **inputs, const uint8_t
   if (e->op == OP_PLUS || (is_cast_to(e, "REAL") && inputs[0]->form == FORM_REALS) ||
       (is_cast_to(e, "NUMERIC") && is_number_form(inputs[0])))
     return inputs[0];
+  const vector *of_prose =
+      inputs[0]->form == FORM_WORDS ? compute_prose(rows, n, inputs[0], mask) : NULL;
+  if (of_prose || failed(rows->arena->error)) return of_prose;
   if (e->op >= OP_ADD && e->op <= OP_REMAINDER)
     return is_numeric(inputs[0]) || is_numeric(inputs[1])
                ? binary(rows, e->op, inputs[0], inputs[1])

@@ -178,7 +178,7 @@ static relation *home_of(const block *b, unsigned read) {
 
 bool add_test(planner *p, relation *r, node *test) {
   node **slot = test ? ARENA_PUSH(&p->work, r->conditions.at, r->conditions.count) : NULL;
-  if (slot) *slot = test;
+  if (slot) *slot = test, test->is_read_as_truth = true;
   return slot;
 }
 

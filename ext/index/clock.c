@@ -5,13 +5,6 @@
 
 #include "index/plan.h"
 
-static bool sqlite_rounds(planner *p, signed char *known, const char *test) {
-  int64_t rounds = 0;
-  if (!*known && connection_read_integer(p->connection, test, &rounds, &p->error))
-    *known = rounds ? 1 : -1;
-  return *known > 0;
-}
-
 static bool ask_about_edges(batch *rows, node *n, const vector **inputs, const uint8_t *on_edge,
                             double *out) {
   int last = n->sql->arguments.count - 1;
@@ -41,8 +34,8 @@ static const vector *epoch_seconds(batch *rows, node *n, const vector **inputs,
                                    const uint8_t *mask) {
   planner *p = rows->planner;
   const vector *times = inputs[n->sql->arguments.count - 1];
-  bool rounds = sqlite_rounds(p, &p->seconds_round,
-                              "SELECT unixepoch('2001-09-09 01:46:39.999999') = 1000000000");
+  bool rounds = sqlite_confirms(p, &p->seconds_round,
+                                "SELECT unixepoch('2001-09-09 01:46:39.999999') = 1000000000");
   double *out = new_numbers(rows);
   uint8_t *on_edge = rounds ? mask_copy(rows, mask) : NULL;
   if (!out || failed(&p->error)) return NULL;
@@ -66,7 +59,7 @@ KERNEL void to_julian_days(const double *restrict micros, double shift, double *
 
 static const vector *julian_days(batch *rows, node *n, const vector **inputs, const uint8_t *mask) {
   planner *p = rows->planner;
-  bool rounds = sqlite_rounds(
+  bool rounds = sqlite_confirms(
       p, &p->millis_round,
       "SELECT julianday('2001-09-09 01:46:39.0007') > julianday('2001-09-09 01:46:39')");
   double *out = new_numbers(rows);

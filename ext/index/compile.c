@@ -76,9 +76,19 @@ static void mark_seconds(const expr *e, node *input) {
                                is_call(input->sql, "strftime") && input->sql->arguments.count == 2
                            ? input->inputs[0]
                            : NULL;
-  if (format && format->kind == NODE_CONSTANT && format->constant.type == VALUE_TEXT &&
-      text_is(format->constant.bytes, "%s"))
+  if (format && is_text_node(format) && text_is(format->constant.bytes, "%s"))
     input->is_read_as_seconds = true;
+}
+
+/* `x > 0` and its kin cannot tell one positive integer from another. */
+static void mark_truth(const expr *e, node **inputs) {
+  for (int side = 0; is_comparison(e->op) && side < 2; side++) {
+    const node *bound = inputs[!side];
+    operation op = side ? mirrored(e->op) : e->op;
+    inputs[side]->is_read_as_truth = bound->kind == NODE_CONSTANT &&
+                                     bound->constant.type == VALUE_INTEGER &&
+                                     bound->constant.integer <= (op == OP_GE || op == OP_LT);
+  }
 }
 
 node *operation_node(planner *p, expr *e, node **inputs) {
@@ -95,6 +105,7 @@ node *operation_node(planner *p, expr *e, node **inputs) {
     n->leaves |= inputs[i]->leaves, varying += inputs[i]->kind != NODE_CONSTANT;
   if (!varying) return fold(p, n);
   for (int i = 0; i < e->arguments.count; i++) mark_seconds(e, inputs[i]);
+  mark_truth(e, inputs);
   expr *inner;
   int64_t step = varying == 1 ? time_step_of(e, &inner) : 0;
   node *stepped = step && inner ? inputs[0] : n;

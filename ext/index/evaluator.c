@@ -116,6 +116,13 @@ const vector *evaluate_in_sql(batch *rows, node *n, const vector **inputs, const
                            : vector_of_codes(rows->arena, distinct.of_row, results, distinct.count);
 }
 
+bool sqlite_confirms(planner *p, signed char *known, const char *test) {
+  int64_t holds = 0;
+  if (!*known && connection_read_integer(p->connection, test, &holds, &p->error))
+    *known = holds ? 1 : -1;
+  return *known > 0;
+}
+
 void evaluators_free(planner *p) {
   for (; p->evaluators; p->evaluators = p->evaluators->next) {
     sqlite3_finalize(p->evaluators->statement);

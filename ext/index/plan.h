@@ -35,9 +35,9 @@ typedef struct {
   buffer pool_places, key;
   int parameter_count, effort, depth, copies, answer_count;
   size_t long_bytes; /* of long values that operations have given */
-  /* Whether unixepoch() rounds the last millisecond up, and whether julianday() rounds at all: 1,
-   * -1, or 0 if unknown. */
-  signed char seconds_round, millis_round;
+  /* Whether unixepoch() rounds the last millisecond up, julianday() rounds at all, and lower()
+   * changes only ASCII. For sqlite_confirms(). */
+  signed char seconds_round, millis_round, case_is_ascii;
 } planner;
 
 static inline void *decline(planner *p) {
@@ -103,8 +103,13 @@ typedef struct node {
   struct node **inputs;
   int64_t time_step;       /* its value is the same for all times of inputs[...] within one step */
   bool is_read_as_seconds; /* strftime('%s', time), whose text is at once made a number */
+  bool is_read_as_truth;   /* all that counts is whether it is NULL, 0 or more */
   evaluator *evaluator;
 } node;
+
+static inline bool is_text_node(const node *n) {
+  return n->kind == NODE_CONSTANT && n->constant.type == VALUE_TEXT;
+}
 
 typedef struct {
   node **at;
@@ -248,19 +253,28 @@ bool restrict_to(batch *rows, node *n, bool wanted, uint8_t *mask);
 const vector **evaluate_inputs(batch *rows, node *operation_node, const uint8_t *mask);
 bool keep_nulls(batch *rows, const vector *v, bool wanted, uint8_t *mask);
 bool keep_truth(batch *rows, const vector *v, bool wanted, uint8_t *mask);
+/* Keeps the rows whose entry has a 1 in `keeps`. */
+void keep_entries(batch *rows, const vector *v, const uint8_t *keeps, uint8_t *mask);
 uint8_t *mask_copy(batch *rows, const uint8_t *mask);
 /* Whether restrict_to() has a kernel of its own for the node. */
 bool is_test(const node *n);
+/* search.c. False, with no error and no change, if there is no kernel for these inputs. */
+bool is_search(const expr *e);
+bool search_restrict(batch *rows, node *n, const vector **inputs, bool wanted, uint8_t *mask);
 /* arithmetic.c: NULL with no error if there is no kernel for these inputs. */
 const vector *compute(batch *rows, node *n, const vector **inputs, const uint8_t *mask);
 /* clock.c: the same, where the last input is times. */
 const vector *compute_time(batch *rows, node *n, const vector **inputs, const uint8_t *mask);
+/* prose.c: the same, where the first input `v` is words. */
+const vector *compute_prose(batch *rows, const node *n, const vector *v, const uint8_t *mask);
 /* As integers, or it declines. */
 const vector *evaluate_keys(batch *rows, node *n, const uint8_t *mask);
 
 /* evaluator.c: has SQLite work out an operation. */
 const vector *evaluate_in_sql(batch *rows, node *n, const vector **inputs, const uint8_t *mask);
 void evaluators_free(planner *p);
+/* Whether the statement gives 1. It runs once, and `*known`, which starts as 0, remembers. */
+bool sqlite_confirms(planner *p, signed char *known, const char *test);
 /* Prepares a part of the tree that has been printed to stand alone. */
 struct printer;
 sqlite3_stmt *prepare_printed(planner *p, struct printer *printed);

@@ -2,16 +2,10 @@
 #include <math.h>
 
 #include "base/timestamp.h"
-#include "base/unicode.h"
 #include "index/plan.h"
 
 static bool is_logic(const expr *e) {
   return e->op == OP_AND || e->op == OP_OR || e->op == OP_NOT;
-}
-
-static bool is_search(const expr *e) {
-  return e->arguments.count == 2 &&
-         (is_call(e, "spans_contains") || (e->kind == EXPR_LIKE && same_name(e->name, "like")));
 }
 
 bool is_test(const node *n) {
@@ -28,10 +22,9 @@ KERNEL void keep_code_range(const uint16_t *restrict codes, uint16_t first, uint
   for (int i = 0; i < rows; i++) mask[i] &= ((uint16_t)(codes[i] - first) <= span) == inside;
 }
 
-/* Keeps the rows whose entry has a 1 in `keeps`. One run of entries, or all but one, needs no
- * look-up. */
-static void keep_entries(batch *rows, const vector *v, const uint8_t *restrict keeps,
-                         uint8_t *restrict mask) {
+/* One run of entries, or all but one, needs no look-up. */
+void keep_entries(batch *rows, const vector *v, const uint8_t *restrict keeps,
+                  uint8_t *restrict mask) {
   int edges[3], edge_count = 0;
   for (int i = 1; i < v->entry_count && edge_count < 3; i++)
     if (keeps[i] != keeps[i - 1]) edges[edge_count++] = i;
@@ -73,7 +66,7 @@ bool keep_nulls(batch *rows, const vector *v, bool wanted, uint8_t *mask) {
     kept[i] = (v->entries[i].type == VALUE_NULL) == wanted;
   if (kept) keep_entries(rows, v, kept, mask);
   for (int i = 0; v->form == FORM_WORDS && i < rows->rows; i++)
-    mask[i] &= (v->word_ends[i] == v->word_ends[i + 1]) == wanted;
+    mask[i] &= words_are_null(v, i) == wanted;
   if (is_numeric(v)) keep_null(v->numbers, wanted, mask, rows->rows);
   return !failed(rows->arena->error);
 }
@@ -191,42 +184,6 @@ static bool compare(batch *rows, const node *n, const vector **sides, bool wante
   return true;
 }
 
-static bool search_entries(batch *rows, const vector *v, text needle, bool wanted, uint8_t *mask) {
-  uint8_t *kept = ARENA_ARRAY(rows->arena, uint8_t, v->entry_count);
-  buffer folded = {0}, scratch = {0};
-  bool is_all_text = kept;
-  unicode_fold(&folded, needle);
-  for (int i = 0; is_all_text && i < v->entry_count; i++) {
-    if (v->entries[i].type == VALUE_NULL || !(is_all_text = v->entries[i].type == VALUE_TEXT))
-      continue;
-    kept[i] = unicode_contains(v->entries[i].bytes, buffer_view(&folded), &scratch) == wanted;
-  }
-  if (folded.failed || scratch.failed) error_no_memory(rows->arena->error);
-  buffer_free(&folded);
-  buffer_free(&scratch);
-  if (is_all_text) keep_entries(rows, v, kept, mask);
-  return is_all_text;
-}
-
-static bool search(batch *rows, const node *n, const vector *v, bool wanted, uint8_t *mask) {
-  if (n->inputs[1]->kind != NODE_CONSTANT || n->inputs[1]->constant.type != VALUE_TEXT)
-    return false;
-  text needle = n->inputs[1]->constant.bytes;
-  if (n->sql->kind == EXPR_CALL && v->form == FORM_CODES)
-    return search_entries(rows, v, needle, wanted, mask);
-  if (v->form != FORM_WORDS) return false;
-  if (n->sql->kind == EXPR_CALL)
-    return words_restrict(rows->arena, v, needle, FOLD_UNICODE, wanted, mask, rows->rows);
-  /* LIKE '%plain ASCII%' */
-  if (needle.size < 2 || needle.at[0] != '%' || needle.at[needle.size - 1] != '%') return false;
-  needle = (text){needle.at + 1, needle.size - 2};
-  for (size_t i = 0; i < needle.size; i++)
-    if (needle.at[i] == '%' || needle.at[i] == '_' || !needle.at[i] || needle.at[i] & 0x80)
-      return false;
-  return words_restrict(rows->arena, v, needle, FOLD_ASCII, wanted != n->sql->negated, mask,
-                        rows->rows);
-}
-
 bool keep_truth(batch *rows, const vector *v, bool wanted, uint8_t *mask) {
   if (!v) return false;
   if (is_number_form(v))
@@ -274,7 +231,7 @@ bool restrict_to(batch *rows, node *n, bool wanted, uint8_t *mask) {
   if (is_logic(n->sql)) return restrict_logic(rows, n, wanted, mask);
   const vector **inputs = evaluate_inputs(rows, n, mask);
   if (inputs &&
-      !(is_search(n->sql) ? search(rows, n, inputs[0], wanted, mask)
+      !(is_search(n->sql) ? search_restrict(rows, n, inputs, wanted, mask)
                           : compare(rows, n, inputs, wanted, mask)) &&
       !failed(rows->arena->error))
     keep_truth(rows, evaluate_in_sql(rows, n, inputs, mask), wanted, mask);

@@ -134,7 +134,14 @@ vector *vector_decode(arena *a, text stored, int rows);
 /* `v`, whose entries are text or NULL, as words. Rows that do not fit become unstored. */
 vector *vector_to_words(arena *a, const vector *v, int rows);
 value words_at(arena *a, const vector *v, int row);
-typedef enum { FOLD_UNICODE, FOLD_ASCII } folding;
+static inline bool words_are_null(const vector *v, int row) {
+  return v->word_ends[row] == v->word_ends[row + 1];
+}
+/* The sum over a row's words, given a weight for each entry. */
+int64_t words_total(const vector *v, int row, const uint32_t *weights);
+/* With empty text for each NULL. NULL with no error if no word is empty. */
+const vector *words_fill_nulls(arena *a, const vector *v, int rows);
+typedef enum { FOLD_NONE, FOLD_UNICODE, FOLD_ASCII } folding;
 /* Keeps the rows of `mask` that are not NULL and for which holding the needle is `wanted`. False,
  * with nothing changed, for a needle of too many words. */
 bool words_restrict(arena *a, const vector *v, text needle, folding fold, bool wanted,

@@ -124,7 +124,36 @@ value words_at(arena *a, const vector *v, int row) {
   return prose ? text_value((text){prose, size - 1}) : NULL_VALUE;
 }
 
+int64_t words_total(const vector *v, int row, const uint32_t *weights) {
+  int64_t total = 0;
+  for (const uint8_t *at = v->words + v->word_ends[row], *end = v->words + v->word_ends[row + 1];
+       at < end;)
+    total += weights[take_word(v, &at)];
+  return total;
+}
+
+const vector *words_fill_nulls(arena *a, const vector *v, int rows) {
+  int empty = 0;
+  while (empty < v->entry_count && v->entries[empty].bytes.size) empty++;
+  if (empty == v->entry_count) return NULL;
+  vector *filled = ARENA_NEW(a, vector);
+  uint32_t *ends = ARENA_ARRAY(a, uint32_t, rows + 1);
+  uint8_t *words = ARENA_ARRAY(a, uint8_t, v->word_ends[rows] + 2 * (size_t)rows + 1);
+  if (!filled || !ends || !words) return NULL;
+  word_bytes nothing = spell_word(v, empty);
+  for (int i = 0; i < rows; i++) {
+    uint32_t size = v->word_ends[i + 1] - v->word_ends[i];
+    words[ends[i]] = nothing.first, words[ends[i] + 1] = nothing.second;
+    memcpy(words + ends[i], v->words + v->word_ends[i], size);
+    ends[i + 1] = ends[i] + (size ? size : 1u + nothing.is_long);
+  }
+  *filled = *v;
+  filled->words = words, filled->word_ends = ends;
+  return filled;
+}
+
 static text folded(buffer *scratch, text source, folding fold) {
+  if (fold == FOLD_NONE) return source;
   scratch->size = 0;
   if (fold == FOLD_UNICODE) unicode_fold(scratch, source);
   for (size_t i = 0; fold == FOLD_ASCII && i < source.size; i++)
@@ -253,7 +282,7 @@ bool words_restrict(arena *a, const vector *v, text needle, folding fold, bool w
   if (!candidates) return false;
   for (int i = 0; i < rows; i++) {
     bool holds = (candidates[i] & mask[i]) && row_holds(v, i, matches, count);
-    mask[i] &= (holds == wanted) & (v->word_ends[i + 1] > v->word_ends[i]);
+    mask[i] &= (holds == wanted) & !words_are_null(v, i);
   }
   return true;
 }

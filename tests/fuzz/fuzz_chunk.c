@@ -17,6 +17,8 @@ static void use_vector(arena *a, const vector *v, int rows, text needle) {
   for (int row = 0; again && row < rows; row++)
     CHECK(value_compare(vector_at(a, v, row), vector_at(a, again, row)) == 0);
   if (v->form != FORM_WORDS) return;
+  const vector *filled = words_fill_nulls(a, v, rows);
+  if (filled) words_restrict(a, filled, needle, FOLD_NONE, true, mask, rows);
   words_restrict(a, v, needle, FOLD_ASCII, false, mask, rows);
   words_restrict(a, v, TEXT("e a"), FOLD_UNICODE, true, mask, rows);
 }

@@ -10,7 +10,7 @@ import sqlite3
 import pytest
 import random_data
 from random_groups import random_grouping
-from random_queries import random_filter, random_query
+from random_queries import random_filter, random_query, search
 from random_shapes import random_shape
 from support import DATA, connect, create_tables, one, safe_sql
 
@@ -150,8 +150,12 @@ def test_answers_across_chunks(tmp_path, seed):
     assert sum(used) > len(used) / 2
 
 
+def random_search(rng):
+    return f"SELECT ({search(rng)}) = 1, count(*), sum(id) FROM spans s WHERE {search(rng)} GROUP BY 1"
+
+
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("statement", [random_shape, random_grouping])
+@pytest.mark.parametrize("statement", [random_shape, random_grouping, random_search])
 def test_nested_statements(tmp_path, statement, seed):
     compare_statements(tmp_path, statement, random.Random(2000 + seed), 400, 250)
 
