@@ -136,6 +136,13 @@ write_mark connection_write_mark(connection *c) {
   return mark;
 }
 
+const char *connection_write_under_way(connection *c) {
+  if (sqlite3_txn_state(c->db, "main") != SQLITE_TXN_WRITE) return NULL;
+  for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(c->db, each));)
+    if (sqlite3_stmt_busy(each) && !sqlite3_stmt_readonly(each)) return sqlite3_sql(each);
+  return NULL;
+}
+
 bool write_marks_equal(write_mark a, write_mark b) {
   return a.changes == b.changes && a.data_version == b.data_version && a.in_write == b.in_write;
 }
@@ -143,4 +150,14 @@ bool write_marks_equal(write_mark a, write_mark b) {
 bool connection_may_write(connection *c, const char *function, error *e) {
   return !c->policy ||
          error_set(e, SQLITE_AUTH, "%s() writes, and this connection is guarded", function);
+}
+
+/* Data kept under a negative argument number belongs to the whole statement, whatever the
+ * arguments are. SQLite's JSON functions cache in the same way. */
+void *function_statement_state(sqlite3_context *context, int slot, size_t size,
+                               void (*release)(void *)) {
+  void *state = sqlite3_get_auxdata(context, slot);
+  if (state || !(state = sqlite3_malloc64(size))) return state;
+  sqlite3_set_auxdata(context, slot, memset(state, 0, size), release);
+  return sqlite3_get_auxdata(context, slot);
 }

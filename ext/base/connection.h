@@ -90,8 +90,16 @@ typedef struct {
 write_mark connection_write_mark(connection *c);
 bool write_marks_equal(write_mark a, write_mark b);
 
+/* The SQL of a statement of this connection that is in the middle of writing; else NULL. */
+const char *connection_write_under_way(connection *c);
+
 /* False, with the reason, where our writing functions are not allowed. */
 bool connection_may_write(connection *c, const char *function, error *e);
+
+/* Zeroed at first, shared by the calls of one statement, and released when that ends. `slot` is a
+ * negative number of the caller's own. NULL if memory ran out. */
+void *function_statement_state(sqlite3_context *context, int slot, size_t size,
+                               void (*release)(void *));
 
 #define PURE_FUNCTION (SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS)
 #define GIVES_JSON 0x1000000 /* SQLITE_RESULT_SUBTYPE, which headers before 3.45 lack */

@@ -8,7 +8,7 @@ typedef struct {
   arena memory;
   int64_t version;
   unsigned data_version;
-  bool is_loaded;
+  bool is_loaded, keeps_index_order;
   schema_table *tables, functions[MOST_TABLE_FUNCTIONS];
   int table_count, function_count;
 } schema;
@@ -56,10 +56,15 @@ static bool load_tables(connection *c, schema *s, error *e) {
   sqlite3_stmt *rows;
   connection_prepare_trusted(
       c,
-      "SELECT name, sql, type = 'view', rootpage = 0 FROM main.sqlite_master "
-      "WHERE type IN ('table', 'view')",
+      "SELECT name, sql, type = 'view', rootpage = 0, type = 'trigger', name GLOB '" INDEX_PREFIX
+      "*' "
+      "FROM main.sqlite_master WHERE type <> 'index'",
       &rows, e);
-  while (!failed(e) && connection_step_trusted(c, rows, e)) {
+  for (bool is_past_trigger = false; !failed(e) && connection_step_trusted(c, rows, e);) {
+    bool is_trigger = sqlite3_column_int(rows, 4), is_of_index = sqlite3_column_int(rows, 5);
+    is_past_trigger |= is_trigger && is_of_index;
+    if (is_trigger) continue;
+    s->keeps_index_order |= is_past_trigger && is_of_index;
     schema_table *table = ARENA_PUSH(&s->memory, s->tables, s->table_count);
     if (!table) break;
     table->name = copy_column(s, rows, 0);
@@ -103,6 +108,10 @@ static schema *kept_schema(connection *c) {
 
 int64_t schema_version(connection *c) {
   return kept_schema(c)->version;
+}
+
+bool schema_keeps_index_order(connection *c) {
+  return kept_schema(c)->keeps_index_order;
 }
 
 const schema_table *schema_tables(connection *c, int *count) {

@@ -37,6 +37,9 @@ typedef struct {
  * give stays valid until the next one. */
 bool schema_refresh(connection *c, error *e);
 int64_t schema_version(connection *c);
+/* Whether a table of the column index comes after one of its triggers, as when it was made. A dump
+ * puts all triggers last, so they miss the rows that are loaded. */
+bool schema_keeps_index_order(connection *c);
 /* Every table and view, without their columns. */
 const schema_table *schema_tables(connection *c, int *count);
 /* The same by name. It runs no SQL, so an authorizer may call it. */

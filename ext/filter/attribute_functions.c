@@ -6,7 +6,7 @@
 /* What a call keeps of its constant second argument, from one row to the next. */
 typedef struct {
   error error;
-  arena memory;
+  arena memory, of_row;
   json_path path;
   buffer folded, scratch;
 } call_state;
@@ -14,6 +14,7 @@ typedef struct {
 static void free_state(void *pointer) {
   call_state *state = pointer;
   arena_free(&state->memory);
+  arena_free(&state->of_row);
   buffer_free(&state->folded);
   buffer_free(&state->scratch);
   sqlite3_free(state);
@@ -23,15 +24,19 @@ typedef void (*state_setter)(call_state *state, text constant);
 typedef value (*row_reader)(call_state *state, text subject, text constant);
 
 static inline void call_with_state(sqlite3_context *context, sqlite3_value **arguments,
-                                   state_setter set, row_reader read) {
+                                   bool is_document, state_setter set, row_reader read) {
   if (sqlite3_value_type(arguments[0]) == SQLITE_NULL ||
       sqlite3_value_type(arguments[1]) == SQLITE_NULL)
     return;
-  text subject = text_of_argument(arguments[0]), constant = text_of_argument(arguments[1]);
   call_state *kept = sqlite3_get_auxdata(context, 1),
              *state = kept ? kept : sqlite3_malloc(sizeof *state);
   if (!state) return sqlite3_result_error_nomem(context);
-  if (!kept) *state = (call_state){.memory = {.error = &state->error}};
+  if (!kept) *state = (call_state){.memory.error = &state->error, .of_row.error = &state->error};
+  arena_reset(&state->of_row);
+  text constant = text_of_argument(arguments[1]),
+       subject = is_document
+                     ? document_text(sqlite3_user_data(context), &state->of_row, arguments[0])
+                     : text_of_argument(arguments[0]);
   if (!subject.at || !constant.at) error_no_memory(&state->error);
   if (!kept && !failed(&state->error)) set(state, constant);
   if (!failed(&state->error)) value_result(read(state, subject, constant), context);
@@ -53,7 +58,7 @@ static value read_path(call_state *state, text document, text spelling) {
 /* spans_attribute(json, path): as json_extract(), but it stops reading once it has the value */
 void attribute_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   (void)count;
-  call_with_state(context, arguments, set_path, read_path);
+  call_with_state(context, arguments, true, set_path, read_path);
 }
 
 static value read_array(call_state *state, text document, text spelling) {
@@ -65,7 +70,7 @@ static value read_array(call_state *state, text document, text spelling) {
 /* spans_array(json, path): the array there, if it is a sound one, else NULL */
 void array_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   (void)count;
-  call_with_state(context, arguments, set_path, read_array);
+  call_with_state(context, arguments, true, set_path, read_array);
 }
 
 static void set_nothing(call_state *state, text key) {
@@ -79,7 +84,7 @@ static value read_exception(call_state *state, text events, text key) {
 /* spans_exception(events, key): that attribute of the first exception event */
 void exception_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   (void)count;
-  call_with_state(context, arguments, set_nothing, read_exception);
+  call_with_state(context, arguments, true, set_nothing, read_exception);
 }
 
 static void set_needle(call_state *state, text needle) {
@@ -94,7 +99,7 @@ static value find_needle(call_state *state, text haystack, text needle) {
 /* spans_contains(haystack, needle), in any case */
 void contains_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   (void)count;
-  call_with_state(context, arguments, set_needle, find_needle);
+  call_with_state(context, arguments, false, set_needle, find_needle);
 }
 
 static void result_converted(sqlite3_context *context, sqlite3_value *given,

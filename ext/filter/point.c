@@ -5,6 +5,7 @@
 /* A statement about one row, compiled once for the caller's statement. */
 typedef struct {
   sqlite3_stmt *by_kind[2]; /* of id: the row id, then the text */
+  bool uses_snapshot[2];
   row_memo memo;
 } point_query;
 
@@ -23,8 +24,13 @@ typedef struct {
   bool is_test, is_remembered;
 } point_function;
 
+static bool has_no_subquery(walker *w, expr *e) {
+  (void)w;
+  return !e->query && !is_call(e, "spans_trace_user");
+}
+
 static bool prepare_point(connection *c, const point_function *f, text written, bool by_text,
-                          sqlite3_stmt **statement, error *e) {
+                          point_query *kept, error *e) {
   arena a = {.error = e};
   compiler names = {c, &a, f->grain, .for_few_rows = true};
   const grain_info *info = &GRAINS[f->grain];
@@ -37,7 +43,11 @@ static bool prepare_point(connection *c, const point_function *f, text written, 
   printer p = {.arena = &a};
   if (q &&
       core_add_column(&a, q->cores[0], f->is_test ? expr_constant(&a, integer_value(1)) : wanted))
-    filter_prepare(c, &p, q, statement);
+    filter_prepare(c, &p, q, &kept->by_kind[by_text]);
+  /* A text id is as likely the parent's as the row's own. */
+  kept->uses_snapshot[by_text] =
+      f->is_test && !failed(e) && snapshot_is_needed(c) &&
+      (by_text || !walk_expr(&(walker){.after = has_no_subquery}, wanted));
   arena_free(&a);
   return !failed(e);
 }
@@ -51,8 +61,12 @@ static void answer_point(sqlite3_context *context, const point_function *f, poin
   if (!*statement) {
     text written = text_of_argument(arguments[f->text_at]);
     if (!written.at && sqlite3_value_type(arguments[f->text_at]) != SQLITE_NULL) error_no_memory(e);
-    if (failed(e) || !prepare_point(c, f, written, by_text, statement, e)) return;
+    if (failed(e) || !prepare_point(c, f, written, by_text, kept, e)) return;
   }
+  if (kept->uses_snapshot[by_text] && (by_text || sqlite3_value_type(id) == SQLITE_INTEGER))
+    return sqlite3_result_int(
+        context,
+        snapshot_selects(context, f->grain, text_of_argument(arguments[f->text_at]), id, e));
   const value *row = NULL;
   bool uses_memo = f->is_remembered && sqlite3_value_type(id) == SQLITE_INTEGER;
   if (uses_memo && memo_find(&kept->memo, c, sqlite3_value_int64(id), &row))

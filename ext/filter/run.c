@@ -65,6 +65,21 @@ bool filter_prepare(connection *c, printer *p, query *q, sqlite3_stmt **statemen
   return print_adopt(p, fresh, statement);
 }
 
+/* A filter then reads the temp table, of which the index knows nothing. */
+static bool temp_hides_a_table(connection *c, error *e) {
+  if (!sqlite3_db_filename(c->db, "temp")) return false;
+  sqlite3_stmt *names;
+  bool hides = false;
+  connection_prepare_trusted(
+      c, "SELECT name FROM temp.sqlite_master WHERE type IN ('table', 'view')", &names, e);
+  while (!hides && !failed(e) && connection_step_trusted(c, names, e)) {
+    const char *name = text_of_column(names, 0).at;
+    hides = name ? known_table_named(name) != NULL : !error_no_memory(e);
+  }
+  sqlite3_finalize(names);
+  return hides || failed(e);
+}
+
 bool filter_use_index(connection *c, arena *a, query *q, index_eagerness eagerness,
                       bool (*adopt)(void *job), void *job) {
   error *e = a->error, attempt;
@@ -72,7 +87,7 @@ bool filter_use_index(connection *c, arena *a, query *q, index_eagerness eagerne
   a->error = &attempt;
   admission names = {.connection = c, .arena = a};
   if (sqlite3_txn_state(c->db, "main") != SQLITE_TXN_NONE && schema_refresh(c, &attempt) &&
-      index_is_in_schema(c) && query_resolve(&names, q))
+      index_is_in_schema(c) && !temp_hides_a_table(c, &attempt) && query_resolve(&names, q))
     index_accelerate(c, a, q, eagerness, adopt, job);
   admission_free(&names);
   a->error = e;

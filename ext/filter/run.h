@@ -83,6 +83,11 @@ extern const sqlite3_module LISTED_MODULE, ROWS_MODULE;
 #define SEARCH_FUNCTION INNER_PREFIX "search"
 void search_function(sqlite3_context *context, int count, sqlite3_value **arguments);
 
+/* snapshot.c */
+bool snapshot_is_needed(connection *c);
+/* `id` is an integer or text. */
+bool snapshot_selects(sqlite3_context *context, grain g, text filter, sqlite3_value *id, error *e);
+
 /* point.c */
 void span_filter_function(sqlite3_context *context, int count, sqlite3_value **arguments);
 void trace_filter_function(sqlite3_context *context, int count, sqlite3_value **arguments);

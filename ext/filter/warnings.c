@@ -1,6 +1,7 @@
 /* A mistyped attribute or annotation name is not an error: it just matches nothing. These warnings
  * say so, and name the nearest that exists. */
 #include "base/nearest.h"
+#include "catalog/attributes.h"
 #include "filter/run.h"
 
 enum { MOST_CHECKED = 16, SAMPLED_SPANS = 2000, MOST_SAMPLED_PATHS = 5000 };
@@ -51,7 +52,7 @@ static void sample_paths(const compiler *c, census *paths) {
                                  SAMPLED_SPANS, SAMPLED_SPANS);
   connection_prepare(c->connection, sql, &rows, e);
   while (!failed(e) && connection_step(c->connection, rows, e))
-    census_add(paths, text_of_column(rows, 0));
+    census_add(paths, document_text(c->connection, c->arena, sqlite3_column_value(rows, 0)));
   sqlite3_finalize(rows);
   if (paths->failed) error_no_memory(e);
 }

@@ -3,6 +3,7 @@
  * rebuild a table or drop a column. */
 #include "index/build.h"
 
+/* These come last, for schema_keeps_index_order(). */
 static const char TABLES_SQL[] =
     "CREATE TABLE main." STATE_TABLE
     "(format INTEGER, schema_version INTEGER, stamp INTEGER, covered INTEGER, complete INTEGER);"
@@ -28,10 +29,13 @@ static bool run(connection *c, buffer *sql, error *e) {
 bool layout_drop(connection *c, error *e) {
   sqlite3_stmt *rows;
   buffer sql = {0};
-  connection_prepare_trusted(c,
-                             "SELECT type, name FROM main.sqlite_master WHERE type IN ('trigger', "
-                             "'table') AND name GLOB '" INDEX_PREFIX "*' ORDER BY type DESC",
-                             &rows, e);
+  connection_prepare_trusted(
+      c,
+      "SELECT type, name FROM main.sqlite_master WHERE type = 'table' AND (name IN ('" STATE_TABLE
+      "', '" CHUNK_TABLE "', '" BLOB_TABLE "') OR name GLOB '" LOG_PREFIX "*') "
+      "OR type = 'trigger' AND name GLOB '" INDEX_PREFIX "*' AND instr(sql, '" LOG_PREFIX
+      "') ORDER BY type DESC",
+      &rows, e);
   while (!failed(e) && connection_step_trusted(c, rows, e)) {
     text type = text_of_column(rows, 0), name = text_of_column(rows, 1);
     sql.failed |= !type.at || !name.at;
@@ -121,12 +125,12 @@ static bool write_triggers(connection *c, const char *table, buffer *sql, error 
 bool layout_create(connection *c, error *e) {
   buffer sql = {0};
   int64_t covered = 0, version = 0;
-  buffer_string(&sql, TABLES_SQL);
   schema_refresh(c, e);
   for (int i = 0; i < INDEXED_TABLE_COUNT && !failed(e); i++)
     if (can_cover(schema_find(c, INDEXED_TABLES[i].name, e)) &&
         write_triggers(c, INDEXED_TABLES[i].name, &sql, e))
       covered |= 1 << i;
+  buffer_string(&sql, TABLES_SQL);
   if (!run(c, &sql, e) || !connection_read_integer(c, "PRAGMA main.schema_version", &version, e))
     return false;
   buffer_format(&sql, "INSERT INTO main." STATE_TABLE " VALUES (%d, %lld, random() | 1, %lld, 0)",

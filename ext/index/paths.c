@@ -1,4 +1,5 @@
 /* The attribute paths in use, from the counts that each chunk keeps. */
+#include "catalog/attributes.h"
 #include "index/index.h"
 #include "index/store.h"
 
@@ -50,11 +51,13 @@ static bool count_rows(connection *c, census *paths, int64_t first_id, int64_t l
     sqlite3_bind_int64(rows, 1, first_id);
     sqlite3_bind_int64(rows, 2, last_id);
   }
-  while (!failed(e) && connection_step(c, rows, e) && connection_tick(c, e)) {
-    value document;
-    if (!value_of_column(rows, 0, &document)) error_no_memory(e);
-    if (!failed(e) && document.type >= VALUE_TEXT) census_add(paths, document.bytes);
+  arena of_row = {.error = e};
+  for (; !failed(e) && connection_step(c, rows, e) && connection_tick(c, e); arena_reset(&of_row)) {
+    sqlite3_value *stored = sqlite3_column_value(rows, 0);
+    if (sqlite3_value_type(stored) == SQLITE_TEXT || sqlite3_value_type(stored) == SQLITE_BLOB)
+      census_add(paths, document_text(c, &of_row, stored));
   }
+  arena_free(&of_row);
   sqlite3_finalize(rows);
   return !failed(e);
 }

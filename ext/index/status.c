@@ -39,6 +39,14 @@ typedef struct {
   int64_t spans, changed_rows;
 } survey;
 
+static const char *advice_for(const survey *s) {
+  bool lacks_spans =
+      s->condition == INDEX_FRESH && !(s->state.covered >> indexed_table_number("spans") & 1);
+  return lacks_spans ? "The column index leaves out the table spans, which has a COLLATE clause, a "
+                       "partial or expression unique index, or no integer id."
+                     : CONDITIONS[s->condition].advice;
+}
+
 bool index_may_exist(connection *c) {
   return has_column(c->db, STATE_TABLE, NULL);
 }
@@ -96,9 +104,7 @@ const char *index_advice(connection *c, error *e) {
   survey s;
   if (!can_read(c, "spans", NULL) || !take_survey(c, &s, e) || s.spans < WORTHWHILE_SPANS)
     return NULL;
-  return s.condition == INDEX_STALE && s.changed_rows < s.spans / 100
-             ? NULL
-             : CONDITIONS[s.condition].advice;
+  return s.condition == INDEX_STALE && s.changed_rows < s.spans / 100 ? NULL : advice_for(&s);
 }
 
 static void write_status(connection *c, bool verifies, buffer *out, error *e) {
@@ -111,9 +117,8 @@ static void write_status(connection *c, bool verifies, buffer *out, error *e) {
     connection_read_integer(c, "SELECT count(*) FROM main." CHUNK_TABLE " WHERE directory", &chunks,
                             e);
   }
-  const char *advice = s.condition == INDEX_ABSENT && s.spans < WORTHWHILE_SPANS
-                           ? NULL
-                           : CONDITIONS[s.condition].advice;
+  const char *advice =
+      s.condition == INDEX_ABSENT && s.spans < WORTHWHILE_SPANS ? NULL : advice_for(&s);
   buffer_format(out, "{\"state\":\"%s\"", CONDITIONS[s.condition].name);
   if (s.state.exists)
     buffer_format(out, ",\"format\":%lld,\"chunks\":%lld,\"bytes\":%lld,\"changed_rows\":%lld",

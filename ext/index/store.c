@@ -80,8 +80,8 @@ bool index_read_state(connection *c, index_state *state, error *e) {
       *fields[i] = sqlite3_column_int64(row, i);
   }
   sqlite3_finalize(row);
-  state->is_usable =
-      state->format == INDEX_FORMAT && state->schema_version == schema_version(c) && state->stamp;
+  state->is_usable = state->format == INDEX_FORMAT && state->schema_version == schema_version(c) &&
+                     state->stamp && (schema_keeps_index_order(c) || !state->covered);
   return !failed(e);
 }
 

@@ -52,7 +52,7 @@ typedef struct {
   int64_t format, schema_version;
   int64_t stamp;             /* new with each change to the chunks */
   int64_t covered, complete; /* a bit for each table that has triggers; that has all its chunks */
-  bool is_usable;            /* the format is ours, and the schema has not changed */
+  bool is_usable;            /* the format is ours, and the schema has not been touched */
 } index_state;
 
 /* The schema must be fresh. */

@@ -35,9 +35,11 @@ static void drop_all(trace_cache *cache, error *e) {
   cache_empty(cache);
 }
 
-static void make_room(trace_cache *cache, error *e) {
+static void make_room(trace_cache *cache, connection *c, error *e) {
   if (!cache->limit) cache->limit = FIRST_LIMIT;
-  if (cache->bytes < cache->limit || cache->bytes < FEWEST_ITEMS * cache->largest) return;
+  if (cache->bytes < cache->limit || cache->bytes < FEWEST_ITEMS * cache->largest ||
+      connection_write_under_way(c))
+    return;
   /* The few traces that were under way at the last drop come back in any order of rows. */
   if (cache->bytes_read_again > cache->bytes / 32 && cache->bytes < LAST_LIMIT)
     cache->limit = 4 * cache->bytes < LAST_LIMIT ? 4 * cache->bytes : LAST_LIMIT;
@@ -47,13 +49,13 @@ static void make_room(trace_cache *cache, error *e) {
 
 const void *cache_find(trace_cache *cache, connection *c, int64_t trace, error *e) {
   write_mark mark = connection_write_mark(c);
-  if (!write_marks_equal(mark, cache->mark)) cache_empty(cache);
+  if (!write_marks_equal(mark, cache->mark) && !connection_write_under_way(c)) cache_empty(cache);
   cache->mark = mark;
   cache->memory.error = e;
   const void *item = NULL;
   uint32_t number = intern_find(&cache->traces, key_of(&trace));
   if (number == INTERN_NONE)
-    make_room(cache, e);
+    make_room(cache, c, e);
   else
     memcpy(&item, cache->items.at + number * sizeof item, sizeof item);
   return item;

@@ -1,7 +1,8 @@
 /* Keeps something for each trace that one statement has read, so that it is not read again.
  *
  * Rows mostly come trace by trace, and then a small cache that is emptied when full does. It grows,
- * up to a bound, only once it sees traces come back that it has dropped. */
+ * up to a bound, only once it sees traces come back that it has dropped. For a statement that
+ * writes it drops nothing, or the statement would read a trace that it has half changed. */
 #ifndef TREE_CACHE_H
 #define TREE_CACHE_H
 
@@ -19,8 +20,8 @@ typedef struct {
   size_t bytes, bytes_read_again, largest, limit;
 } trace_cache;
 
-/* The trace's item, or NULL. Call it while the database is being read: a write empties the cache.
- * After NULL it has made room, so build the item in `memory` and pass it to cache_add(). */
+/* The trace's item, or NULL. Call it while the database is being read: a finished write empties the
+ * cache. After NULL it has made room, so build the item in `memory` and pass it to cache_add(). */
 const void *cache_find(trace_cache *cache, connection *c, int64_t trace, error *e);
 /* `bytes` is about what the item holds. Gives the item, or NULL if memory ran out. */
 const void *cache_add(trace_cache *cache, int64_t trace, const void *item, size_t bytes);

@@ -6,7 +6,8 @@
 bool details_read(connection *c, arena *a, int64_t span, const char *columns, text *cells) {
   buffer sql = {0};
   int count = 0;
-  for (text word; next_word(&columns, &word); cells[count++] = NO_TEXT) {
+  const char *rest = columns;
+  for (text word; next_word(&rest, &word); cells[count++] = NO_TEXT) {
     const char *name = arena_copy(a, word);
     buffer_format(&sql, "%s %s", count ? "," : "SELECT",
                   name && source_can_read(c, "spans", name, a->error) ? name : "NULL");
@@ -15,9 +16,12 @@ bool details_read(connection *c, arena *a, int64_t span, const char *columns, te
   sqlite3_stmt *row;
   bool has_row = connection_prepare(c, buffer_terminate(&sql), &row, a->error) &&
                  connection_step(c, row, a->error);
-  for (int i = 0; has_row && i < count; i++) {
+  text word;
+  for (int i = 0; has_row && next_word(&columns, &word); i++) {
     if (sqlite3_column_type(row, i) == SQLITE_NULL) continue;
-    text stored = text_of_column(row, i);
+    text stored = text_is(word, "attributes") || text_is(word, "events")
+                      ? document_text(c, a, sqlite3_column_value(row, i))
+                      : text_of_column(row, i);
     const char *copy = stored.at ? arena_copy(a, stored) : NULL;
     if (copy)
       cells[i] = (text){copy, stored.size};

@@ -9,8 +9,6 @@
 #include "tree/totals.h"
 #include "tree/tree.h"
 
-/* Data kept under a negative argument number belongs to the whole statement, whatever the
- * arguments are, and is dropped when that ends. SQLite's JSON functions cache in the same way. */
 enum {
   STATEMENT_SLOT = -0x53504E54,
   MOST_TALLIES = 16,
@@ -65,11 +63,8 @@ static void release(void *pointer) {
 }
 
 static statement_state *state_of(sqlite3_context *context, error *e) {
-  statement_state *state = sqlite3_get_auxdata(context, STATEMENT_SLOT);
-  if (!state && (state = sqlite3_malloc(sizeof *state))) {
-    sqlite3_set_auxdata(context, STATEMENT_SLOT, memset(state, 0, sizeof *state), release);
-    state = sqlite3_get_auxdata(context, STATEMENT_SLOT);
-  }
+  statement_state *state =
+      function_statement_state(context, STATEMENT_SLOT, sizeof *state, release);
   if (state)
     state->memory.error = e;
   else

@@ -11,19 +11,15 @@ typedef struct {
   arena *memory;
 } cells;
 
-static inline text text_of_cell(cells *from, sqlite3_value *cell) {
-  text stored = text_of_argument(cell);
-  if (!stored.at && sqlite3_value_type(cell) != SQLITE_NULL) error_no_memory(from->memory->error);
-  return stored;
-}
-
 static inline sqlite3_value *take(cells *from) {
   int column = from->column++;
   return from->arguments ? from->arguments[column] : sqlite3_column_value(from->row, column);
 }
 
 static inline text take_text(cells *from) {
-  text stored = text_of_cell(from, take(from));
+  sqlite3_value *cell = take(from);
+  text stored = text_of_argument(cell);
+  if (!stored.at && sqlite3_value_type(cell) != SQLITE_NULL) error_no_memory(from->memory->error);
   const char *copy = stored.at ? arena_copy(from->memory, stored) : NULL;
   return (text){copy, copy ? stored.size : 0};
 }
@@ -71,7 +67,8 @@ static inline bool read_cells(const trace_source *s, cells from, span_node *node
   set_amounts(node, prompt, reads(s, WALKED_COMPLETION) ? take_number(&from, 0) : 0);
   if (s->has_costs) node->amounts[AMOUNT_COST] = take_number(&from, NAN);
   if (s->needs & NEED_SUM) node->amounts[AMOUNT_SUM] = take_number(&from, NAN);
-  if (s->reads_attributes) read_attributes(s, text_of_cell(&from, take(&from)), node->amounts);
+  if (s->reads_attributes)
+    read_attributes(s, document_text(s->connection, a, take(&from)), node->amounts);
   return !failed(a->error);
 }
 

@@ -47,6 +47,28 @@ def test_dropping_leaves_the_schema_as_it_was(db):
     assert db.execute("SELECT * FROM sqlite_master").fetchall() == before
 
 
+def test_other_peoples_names_with_our_prefix_stay(db):
+    db.executescript("""CREATE TABLE spans_index_notes (note); INSERT INTO spans_index_notes VALUES ('mine');
+      CREATE TRIGGER spans_index_watch AFTER DELETE ON spans BEGIN SELECT 1; END""")
+    before = db.execute("SELECT * FROM sqlite_master").fetchall()
+    assert (state(db, "spans_index"), state(db, "spans_index_drop")) == ("fresh", "absent")
+    assert db.execute("SELECT * FROM sqlite_master").fetchall() == before
+
+
+def test_a_dump_is_not_trusted_even_at_the_same_schema_version(indexed):
+    copy = connect()
+    for statement in indexed.iterdump():
+        copy.execute(statement.replace("'LLM'", "'TOOL'") if 'INTO "spans"' in statement else statement)
+    copy.execute(f"PRAGMA schema_version = {one(indexed, 'PRAGMA schema_version')}")
+    assert state(copy) == "unverified" and "LLM" not in [row[0] for row in safe_rows(copy, KINDS)]
+    assert state(copy, "spans_index") == "fresh" and uses_index(copy, KINDS)
+
+
+def test_status_says_when_spans_are_left_out(db):
+    db.execute("CREATE UNIQUE INDEX by_lower_id ON spans (lower(span_id))")
+    assert "leaves out the table spans" in one(db, "SELECT spans_index()")
+
+
 def test_a_refused_drop_leaves_a_large_index_whole(db):
     wide = json.dumps({f"key{i}": i for i in range(500)} | {"padding": "x" * 20_000})
     db.execute("UPDATE spans SET attributes = ?", [wide])

@@ -142,3 +142,19 @@ def test_a_span_of_twenty_megabytes(db, store):
     assert "attributes" in safe_sql(db, f"SELECT * FROM spans WHERE id = {ODD}")["error"]["message"]
     for sql in READERS:
         db.execute(sql).fetchall()
+
+
+@pytest.mark.skipif(sqlite3.sqlite_version_info < (3, 45), reason="JSONB came with SQLite 3.45")
+@pytest.mark.parametrize("index", ["", "SELECT spans_index()"])
+def test_binary_jsonb_reads_as_the_text_that_it_stands_for(db, index):
+    db.execute("UPDATE spans SET attributes = json(attributes), llm_token_count_prompt = NULL")
+    readers = [
+        "SELECT span_text(id), span_value(id, 'input.value'), cumulative_tokens(id) FROM spans ORDER BY id",
+        "SELECT id, model, input, exception_type, user_id FROM span_filter('\"e\" in input.value')",
+        "SELECT d.* FROM spans, span_documents(spans.id) d",
+        "SELECT count(*) FROM span_filter('llm.token_count.prompt > 5')",
+        *READERS[4:],
+    ]
+    before = [db.execute(sql).fetchall() for sql in readers]
+    db.executescript(f"UPDATE spans SET attributes = jsonb(attributes), events = jsonb(events); {index}")
+    assert [db.execute(sql).fetchall() for sql in readers] == before
