@@ -13,6 +13,7 @@ static bool rewrite_block(planner *p, select_core *core, query *q, bool is_group
   }
   block_close(&b, is_done);
   p->has_changed_tree |= is_done;
+  p->answer_count += is_done && p->is_joined;
   return is_done;
 }
 
@@ -47,16 +48,23 @@ static void fence_answers(query *q) {
   for (int i = 0; i < q->core_count; i++) q->is_fenced |= q->cores[i]->is_answered;
 }
 
-static bool visit_sources(planner *p, source_list list) {
-  for (int i = 0; i < list.count; i++) {
-    common_table *cte = list.at[i]->cte;
-    query *inner = cte && cte->planned_at & 1u << p->eagerness ? NULL : query_of_source(list.at[i]);
-    if (cte) cte->planned_at |= inner ? 1u << p->eagerness : 0;
-    if ((inner && !accelerate_query(p, inner)) || !visit_sources(p, list.at[i]->group))
+bool accelerate_source(planner *p, source *from, bool is_joined) {
+  common_table *cte = from->cte;
+  query *inner = query_of_source(from);
+  bool is_new = inner && !(cte && cte->planned_at & 1u << p->eagerness), was_joined = p->is_joined;
+  if (cte) cte->planned_at |= 1u << p->eagerness;
+  p->is_joined = is_joined;
+  bool ok = !is_new || accelerate_query(p, inner);
+  p->is_joined = was_joined;
+  if (inner && (is_joined || (cte && cte->uses > 1))) fence_answers(inner);
+  return ok;
+}
+
+static bool visit_sources(planner *p, source_list list, bool is_joined) {
+  for (int i = 0; i < list.count; i++)
+    if (!accelerate_source(p, list.at[i], is_joined) ||
+        !visit_sources(p, list.at[i]->group, is_joined))
       return false;
-    if (query_of_source(list.at[i]) && (p->is_joined || (cte && cte->uses > 1)))
-      fence_answers(query_of_source(list.at[i]));
-  }
   return true;
 }
 
@@ -86,12 +94,9 @@ static bool visit_inside(planner *p, select_core *core, const query *q) {
   for (int i = 0; i < core->column_count; i++) walk_expr(&finder.base, core->columns[i].value);
   walk_expr(&finder.base, core->where);
   walk_expr(&finder.base, core->having);
-  bool was_joined = p->is_joined;
-  p->is_joined = core->from.count > 1 || (core->from.count && core->from.at[0]->group.count) ||
-                 p->is_correlated || (was_joined && can_be_flattened(core, q));
-  bool ok = !failed(&p->error) && visit_sources(p, core->from);
-  p->is_joined = was_joined;
-  return ok;
+  bool is_joined = core->from.count > 1 || (core->from.count && core->from.at[0]->group.count) ||
+                   p->is_correlated || (p->is_joined && can_be_flattened(core, q));
+  return !failed(&p->error) && visit_sources(p, core->from, is_joined);
 }
 
 bool accelerate_query(planner *p, query *q) {
@@ -122,6 +127,7 @@ bool index_accelerate(connection *c, arena *a, query *q, index_eagerness eagerne
   p.store = (index_store){.connection = c, .arena = &p.work};
   accelerate_query(&p, q);
   evaluators_free(&p);
+  numberings_free(&p);
   store_close(&p.store);
   intern_free(&p.pooled);
   buffer_free(&p.pool_places);

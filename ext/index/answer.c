@@ -7,7 +7,8 @@ enum { FEWEST_GROUPS = 32 };
 
 const value_rows *answer_of(const source *from) {
   const value_rows *rows = values_of_source(from);
-  return rows && rows->columns && rows->count >= FEWEST_GROUPS ? rows : NULL;
+  return rows && rows->columns && (rows->count >= FEWEST_GROUPS || rows->is_materialized) ? rows
+                                                                                          : NULL;
 }
 
 static const vector *read_places(batch *rows, int64_t first) {

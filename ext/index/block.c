@@ -1,5 +1,4 @@
-/* Finds the shape of a SELECT, however it is spelled: tables, joined along row ids, under
- * conditions. */
+/* Finds the shape of a SELECT, however it is spelled: tables, joined by keys, under conditions. */
 #include "catalog/policy.h"
 #include "index/plan.h"
 
@@ -27,42 +26,6 @@ static bool add_conditions(block *b, expr_list *list, expr *e) {
   return add_conditions(b, list, argument(e, 0)) && add_conditions(b, list, argument(e, 1));
 }
 
-/* In the order in which they are taken, so that spans own their traces, and annotations of either
- * hang off the result. */
-typedef enum { FROM_SPANS_TO_ROW_ID, TO_ROW_ID, TO_ANY_KEY } join_round;
-
-static bool is_table(const relation *r, const char *names) {
-  return word_in(r->source->table->name, names);
-}
-
-/* Takes `key = own_key` as the join that makes the second's relation belong to the first's. */
-static bool take_join(block *b, expr *key, expr *own_key, join_round round, relation *optional) {
-  relation *owner = relation_of(b, key), *owned = relation_of(b, own_key);
-  if (!owner || !owned || owned->owner || owned->family & owner->bit ||
-      (optional ? owned != optional : owner->is_optional) ||
-      (round == FROM_SPANS_TO_ROW_ID && !is_table(owner, "spans")))
-    return false;
-  bool may_not_repeat = round == TO_ANY_KEY && !is_table(owned, "spans traces") &&
-                        is_integer_column(key) && is_integer_column(own_key);
-  if (!is_row_id(own_key) && !may_not_repeat) return false;
-  owned->owner = owner, owned->key = key, owned->own_key = own_key;
-  for (; owner; owner = owner->owner) owner->family |= owned->family;
-  return true;
-}
-
-static void take_joins(block *b, expr_list *conditions, join_round round, relation *optional) {
-  int kept = 0;
-  for (int i = 0; i < conditions->count; i++) {
-    expr *condition = conditions->at[i];
-    expr *left = is_binary(condition, OP_EQ) ? see_through(argument(condition, 0)) : NULL,
-         *right = left ? see_through(argument(condition, 1)) : NULL;
-    if (!left ||
-        !(take_join(b, left, right, round, optional) || take_join(b, right, left, round, optional)))
-      conditions->at[kept++] = condition;
-  }
-  conditions->count = kept;
-}
-
 static bool add_relation(block *b, source *from) {
   const schema_table *table = from->table;
   const value_rows *answer = answer_of(from);
@@ -79,62 +42,93 @@ static bool add_relation(block *b, source *from) {
   return true;
 }
 
-static bool add_optional(block *b, source *from) {
-  relation *r = add_relation(b, from) ? b->relations[b->relation_count - 1] : NULL;
-  if (!r || !add_conditions(b, &r->on, from->on)) return false;
+static bool add_optional(block *b, right_side joined) {
+  relation *r = add_relation(b, joined.table) ? b->relations[b->relation_count - 1] : NULL;
+  if (!r || !add_conditions(b, &r->on, joined.on)) return false;
   r->is_optional = true;
-  take_joins(b, &r->on, TO_ANY_KEY, r);
+  take_joins(b, &r->on, r);
   return r->owner || decline(b->planner);
 }
 
 bool is_absent(const block *b, const expr *column) {
-  for (int i = 0; column->kind == EXPR_COLUMN && i < b->absent.count; i++)
-    if (column->source == b->absent.at[i]) return true;
+  for (int i = 0; column->kind == EXPR_COLUMN && i < b->absent_count; i++)
+    if (column->source == b->absent[i].table) return true;
   return false;
 }
 
-/* The other side's row id, if the join finds rows of `from` that refer to it, and so may find many.
- */
-static const expr *referred_row_id(const source *from, expr *condition) {
-  condition = see_through(condition);
-  for (int side = 0; side < 2 && is_binary(condition, OP_AND); side++) {
-    const expr *found = referred_row_id(from, argument(condition, side));
-    if (found) return found;
+bool is_fixed(const block *b, const expr *column) {
+  for (int i = 0; column->kind == EXPR_COLUMN && i < b->fixed.count; i++)
+    if (column->source == b->fixed.at[i]) return true;
+  return false;
+}
+
+static bool has_many_rows(source_list list, int depth) {
+  for (int i = 0; i < list.count && depth < 4; i++) {
+    const source *from = list.at[i];
+    const query *q = from->equivalent ? from->equivalent : query_of_source(from);
+    if (from->table && !q ? indexed_table_number(from->table->name) >= 0 ||
+                                (answer_of(from) && !answer_of(from)->is_materialized)
+                          : has_many_rows(q ? q->cores[0]->from : from->group, depth + 1))
+      return true;
   }
-  for (int side = 0; side < 2 && is_binary(condition, OP_EQ); side++) {
-    const expr *own = see_through(argument(condition, side)),
-               *other = see_through(argument(condition, !side));
-    if (own->kind == EXPR_COLUMN && own->source == from && !is_row_id(own) && is_row_id(other) &&
-        other->source != from)
-      return other;
-  }
-  return NULL;
+  return false;
+}
+
+/* The core that a subquery gives way to: its own, or one that reads its rows from memory. */
+static select_core *core_in_place_of(block *b, source *from, bool is_outer) {
+  planner *p = b->planner;
+  select_core *core = dissolvable_core(p, from);
+  /* No second attempt follows for a block within an expression. */
+  if (!core && p->depth && query_of_source(from) && accelerate_source(p, from, true))
+    core = dissolvable_core(p, from);
+  if (core && (!core->is_answered || answer_of(core->from.at[0])) &&
+      (!is_outer || (core->from.count == 1 && keeps_nulls(from, core))))
+    return core;
+  return (b->is_a_join || p->depth) && materialize(p, from) ? from->equivalent->cores[0] : NULL;
+}
+
+static bool dissolve(block *b, source *from) {
+  return from->is_dissolved = source_list_add(&b->planner->work, &b->dissolved, from);
 }
 
 static bool add_left_join(block *b, source *from) {
+  planner *p = b->planner;
+  right_side joined = {from, from->on};
+  for (select_core *inner; (inner = core_in_place_of(b, joined.table, true));) {
+    if (!dissolve(b, joined.table) ||
+        (inner->where && !(joined.on = expr_and(&p->work, joined.on, inner->where))))
+      return false;
+    joined.table = inner->from.at[0];
+  }
   const expr *referred =
-      b->part != WHOLE_BLOCK && from->on ? referred_row_id(from, from->on) : NULL;
-  if (!referred) return add_optional(b, from);
-  if (b->split_joins == MOST_SPLIT_JOINS) return decline(b->planner);
-  if (b->part >> b->split_joins++ & 1) return source_list_add(&b->planner->work, &b->absent, from);
+      b->part != WHOLE_BLOCK && joined.on ? referred_row_id(p, joined.table, joined.on) : NULL;
+  if (!referred) return add_optional(b, joined);
+  if (b->split_joins == MOST_SPLIT_JOINS) return decline(p);
+  if (b->part >> b->split_joins++ & 1) return b->absent[b->absent_count++] = joined, true;
   b->is_empty |= is_absent(b, referred);
-  if (!add_relation(b, from)) return false;
+  if (!add_relation(b, joined.table)) return false;
   b->relations[b->relation_count - 1]->may_be_absent = true;
-  return add_conditions(b, &b->conditions, from->on);
+  return add_conditions(b, &b->conditions, joined.on);
+}
+
+static bool add_sources(block *b, source_list list);
+
+static bool add_inner_join(block *b, source *from) {
+  if (from->group.count) return add_sources(b, from->group);
+  select_core *inner = core_in_place_of(b, from, false);
+  if (!inner) return add_relation(b, from);
+  if (b->is_a_join && materialized_rows(from) && materialized_rows(from)->count == 1)
+    return source_list_add(&b->planner->work, &b->fixed, from);
+  return dissolve(b, from) && add_sources(b, inner->from) &&
+         add_conditions(b, &b->conditions, inner->where);
 }
 
 static bool add_sources(block *b, source_list list) {
+  b->is_a_join |= list.count > 1 && has_many_rows(list, 0);
   for (int i = 0; i < list.count; i++) {
     source *from = list.at[i];
     if (from->join > JOIN_LEFT) return decline(b->planner);
-    select_core *inner = from->join == JOIN_LEFT ? NULL : dissolvable_core(b->planner, from);
-    if (inner && !(from->is_dissolved = source_list_add(&b->planner->work, &b->dissolved, from)))
-      return false;
-    bool ok = inner ? add_sources(b, inner->from) && add_conditions(b, &b->conditions, inner->where)
-              : from->join == JOIN_LEFT ? add_left_join(b, from)
-              : from->group.count       ? add_sources(b, from->group)
-                                        : add_relation(b, from);
-    if (!ok) return false;
+    if (!(from->join == JOIN_LEFT ? add_left_join : add_inner_join)(b, from)) return false;
   }
   for (int i = 0; i < list.count; i++)
     if (list.at[i]->join != JOIN_LEFT && !add_conditions(b, &b->conditions, list.at[i]->on))
@@ -142,9 +136,9 @@ static bool add_sources(block *b, source_list list) {
   return true;
 }
 
-bool block_open_matches(planner *p, source *from, block *b) {
+bool block_open_matches(planner *p, right_side joined, block *b) {
   *b = (block){.planner = p, .part = WHOLE_BLOCK};
-  return add_relation(b, from) && add_conditions(b, &b->conditions, from->on) &&
+  return add_relation(b, joined.table) && add_conditions(b, &b->conditions, joined.on) &&
          (b->root = b->relations[0]);
 }
 
@@ -153,25 +147,25 @@ bool block_open(planner *p, select_core *core, int part, block *b) {
   if (!core->from.count) return decline(p);
   if (!add_sources(b, core->from) || !add_conditions(b, &b->conditions, core->where)) return false;
   if (b->is_empty) return true;
-  for (join_round round = 0; round <= TO_ANY_KEY; round++)
-    take_joins(b, &b->conditions, round, NULL);
+  take_joins(b, &b->conditions, NULL);
   for (int i = 0; i < b->relation_count; i++) {
     if (b->relations[i]->owner) continue;
     if (b->root) return decline(p);
     b->root = b->relations[i];
   }
-  return (b->root && b->root->answer) ||
-         (b->root && b->root->source->table->known &&
-          (b->absent.count || indexed_table_number(b->root->source->table->name) >= 0)) ||
+  if (!b->root || failed(&p->error)) return decline(p);
+  /* The few rows of a subquery lead SQLite through the b-trees sooner than a scan ends. */
+  if (b->root->answer) return !b->root->answer->is_materialized || p->depth || decline(p);
+  return (b->root->source->table->known &&
+          (b->absent_count || indexed_table_number(b->root->source->table->name) >= 0)) ||
          decline(p);
 }
 
-/* The relation furthest from the root that can test the condition by itself. */
-static relation *home_of(const block *b, unsigned read) {
+relation *home_of(const block *b, unsigned read) {
   relation *home = b->root;
   for (int i = 0; read && i < b->relation_count; i++) {
     relation *r = b->relations[i];
-    if (!r->is_optional && !(read & ~r->family) && !(r->family & ~home->family)) home = r;
+    if (!r->is_optional && !(read & ~r->family) && !(home && r->family & ~home->family)) home = r;
   }
   return home;
 }
@@ -188,9 +182,8 @@ bool block_compile(block *b) {
   if (!p->is_open) return decline(p);
   for (int i = 0; i < b->relation_count; i++)
     b->relations[i]->index = store_table(&p->store, b->relations[i]->source->table->name);
-  if (!b->root->index && !b->root->answer && !b->absent.count) return decline(p);
-  for (int i = 0; i < b->absent.count && !failed(&p->error); i++)
-    require_no_match(b, b->absent.at[i]);
+  if (!b->root->index && !b->root->answer && !b->absent_count) return decline(p);
+  for (int i = 0; i < b->absent_count && !failed(&p->error); i++) require_no_match(b, b->absent[i]);
   for (int i = 0; i < b->conditions.count && !failed(&p->error); i++) {
     relation *home = home_of(b, relations_in(b, b->conditions.at[i]));
     add_test(p, home, compile_node(b, home, b->conditions.at[i]));

@@ -94,10 +94,10 @@ static void mark_truth(const expr *e, node **inputs) {
 node *operation_node(planner *p, expr *e, node **inputs) {
   unsigned flags = e->function ? e->function->flags : 0;
   /* A collation, or JSON's mark on a value, would be lost on the way from one node to the next. */
-  if (e->kind == EXPR_COLLATE || e->kind == EXPR_ROW || e->over || is_aggregate(e) ||
-      flags & (FUNCTION_VOLATILE | FUNCTION_BUILDS_JSON))
+  if (e->kind == EXPR_COLLATE || (e->kind == EXPR_ROW && !is_numbered(e)) || e->over ||
+      is_aggregate(e) || flags & (FUNCTION_VOLATILE | FUNCTION_BUILDS_JSON))
     return decline(p);
-  node *n = inputs ? new_node(p, NODE_OPERATION, NULL) : NULL;
+  node *n = inputs ? new_node(p, is_numbered(e) ? NODE_NUMBER : NODE_OPERATION, NULL) : NULL;
   if (!n) return NULL;
   n->sql = e, n->inputs = inputs, n->affinity = affinity_of_expr(e);
   int varying = 0;
@@ -152,6 +152,14 @@ static node *import_from(block *b, relation *r, relation *owned, expr *e) {
   return n;
 }
 
+static node *fixed_node(planner *p, expr *column) {
+  const cell_column *cells = &materialized_rows(column->source)->columns[column->column];
+  time_room room;
+  node *n = constant_node(p, value_keep(&p->work, cell_value(cells, cells->cells[0], &room)));
+  if (n) n->affinity = affinity_of_expr(column);
+  return n;
+}
+
 node *compile_node(block *b, relation *r, expr *e) {
   planner *p = b->planner;
   if (!e || failed(&p->error)) return NULL;
@@ -159,6 +167,7 @@ node *compile_node(block *b, relation *r, expr *e) {
   if (e->equivalent) e = e->equivalent;
   if (is_constant(e)) return constant_node(p, e->constant);
   if (is_absent(b, e)) return constant_node(p, NULL_VALUE);
+  if (is_fixed(b, e)) return fixed_node(p, e);
   unsigned read = relations_in(b, e);
   if (read & ~r->family || e->height > TALLEST_PLANNED || ++p->effort > MOST_PLANNED_NODES)
     return decline(p);

@@ -101,6 +101,24 @@ static bool can_be_spelled_out(const select_core *core, expr *definition) {
   return walk_expr(&check.base, definition) && check.reads_own && is_repeatable(definition);
 }
 
+static bool is_null_without_row(expr *e) {
+  e = unaliased(e);
+  if (e->kind == EXPR_COLUMN) return true;
+  bool passes_null = e->kind == EXPR_CAST || e->op >= OP_LT || e->op == OP_EQ || e->op == OP_NE;
+  for (int i = 0; passes_null && i < e->arguments.count; i++)
+    if (is_null_without_row(argument(e, i))) return true;
+  return e->kind == EXPR_CALL && e->arguments.count &&
+         word_in(e->name, "abs date datetime json_extract length lower round spans_attribute "
+                          "spans_latency_ms substr upper") &&
+         is_null_without_row(argument(e, 0));
+}
+
+bool keeps_nulls(const source *from, const select_core *core) {
+  for (int i = 0; i < core->column_count; i++)
+    if (from->columns[i].is_used && !is_null_without_row(core->columns[i].value)) return false;
+  return true;
+}
+
 select_core *dissolvable_core(planner *p, source *from) {
   const query *q = from->equivalent ? from->equivalent : query_of_source(from);
   if (!q || q->core_count > 1 || q->cte_count || q->order.count || q->limit ||

@@ -45,6 +45,7 @@ const vector *evaluate(batch *rows, node *n, const uint8_t *mask) {
   if (n->kind == NODE_LEAF) return rows->leaves[n->leaf];
   if (!may_go_on(rows)) return NULL;
   if (is_test(n)) return truth_values(rows, n, mask);
+  if (n->kind == NODE_NUMBER) return evaluate_number(rows, n, mask);
   if (n->kind == NODE_LOOKUP) {
     const vector *keys = evaluate_keys(rows, n->inputs[0], mask);
     return keys ? key_table_gather(rows, n->table, keys, mask) : NULL;

@@ -30,7 +30,7 @@ static bool spell_leaves(fetcher *f) {
   arena *a = &f->planner->work;
   if (f->spellings) return true;
   for (int i = 0; i < r->leaf_count; i++)
-    if (r->leaves[i].kind == LEAF_PARENT || r->leaves[i].kind == LEAF_UNSTORED) return false;
+    if (r->leaves[i].kind >= LEAF_PARENT) return false;
   uint64_t *spellings = ARENA_ARRAY(a, uint64_t, r->leaf_count);
   for (int i = 0; spellings && i < r->leaf_count; i++) {
     printer printed = {.arena = a, .stands_alone = true};

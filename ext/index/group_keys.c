@@ -10,14 +10,13 @@ bool group_keys_start(planner *p, group_keys *g, node_list keys, cell_coder code
 }
 
 /* A combination that no row has is given group 0, and adds nothing to it. */
-static bool assign_groups(group_keys *g, batch *rows, grouped_rows *all) {
+static bool assign_groups(group_keys *g, batch *rows, const vector **values, grouped_rows *all) {
   arena *a = rows->arena;
   const vector **parts = ARENA_ARRAY(a, const vector *, g->keys.count);
   vector_form forms[VALUES_WIDTH];
-  for (int k = 0; parts && k < g->keys.count; k++) {
-    const vector *v = evaluate(rows, g->keys.at[k], all->mask);
-    if (!(parts[k] = vector_to_bare_codes(a, v, all->mask, rows->rows, &forms[k]))) return false;
-  }
+  for (int k = 0; parts && k < g->keys.count; k++)
+    if (!(parts[k] = vector_to_bare_codes(a, values[k], all->mask, rows->rows, &forms[k])))
+      return false;
   if (!parts ||
       !vector_combine(a, parts, g->keys.count, all->positions, all->count, rows->rows, &all->local))
     return false;
@@ -35,14 +34,22 @@ static bool assign_groups(group_keys *g, batch *rows, grouped_rows *all) {
   return numbers;
 }
 
-bool group_keys_assign(group_keys *g, batch *rows, const uint8_t *mask, grouped_rows *result) {
+bool group_keys_assign_values(group_keys *g, batch *rows, const vector **values,
+                              const uint8_t *mask, grouped_rows *result) {
   *result = (grouped_rows){.mask = mask, .count = 1};
   if (g->keys.count) {
     uint16_t *positions = arena_take(rows->arena, (size_t)rows->rows * sizeof *positions);
     if (!positions) return false;
     result->count = mask_positions(mask, rows->rows, positions), result->positions = positions;
   }
-  return assign_groups(g, rows, result);
+  return assign_groups(g, rows, values, result);
+}
+
+bool group_keys_assign(group_keys *g, batch *rows, const uint8_t *mask, grouped_rows *result) {
+  const vector *values[WIDEST_TUPLE];
+  for (int k = 0; k < g->keys.count; k++)
+    if (!(values[k] = evaluate(rows, g->keys.at[k], mask))) return false;
+  return group_keys_assign_values(g, rows, values, mask, result);
 }
 
 uint64_t group_keys_leaves(const group_keys *g) {

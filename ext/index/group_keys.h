@@ -24,6 +24,9 @@ typedef struct {
 /* Each key's coder starts as `coder`. */
 bool group_keys_start(planner *p, group_keys *g, node_list keys, cell_coder coder);
 bool group_keys_assign(group_keys *g, batch *rows, const uint8_t *mask, grouped_rows *result);
+/* The same for keys that have been evaluated. */
+bool group_keys_assign_values(group_keys *g, batch *rows, const vector **values,
+                              const uint8_t *mask, grouped_rows *result);
 uint64_t group_keys_leaves(const group_keys *g);
 size_t group_keys_size(const group_keys *g);
 void group_keys_free(group_keys *g);

@@ -12,6 +12,10 @@ relation *relation_of(const block *b, const expr *column) {
   return NULL;
 }
 
+relation *relation_of_key(const block *b, expr *e) {
+  return relation_of(b, e->is_parent_row ? argument(argument(e, 0), 0) : e);
+}
+
 bool is_row_id(const expr *e) {
   return e->kind == EXPR_COLUMN && e->source && e->source->table &&
          e->column == e->source->table->rowid_column;
@@ -19,6 +23,7 @@ bool is_row_id(const expr *e) {
 
 bool is_integer_column(expr *e) {
   e = see_through(e);
+  if (e->is_parent_row) return true;
   while (definition_of(e)) e = see_through(definition_of(e));
   if (e->kind != EXPR_COLUMN || !e->source || !column_of(e)->type) return false;
   const value_rows *answer = answer_of(e->source);
@@ -41,7 +46,8 @@ static bool note_column(walker *w, expr *e) {
   if (inner != e) return walk_expr(w, inner), false;
   const relation *r = relation_of(finder->block, e);
   if (r) finder->found |= r->bit;
-  if (!r && e->kind == EXPR_COLUMN && e->source && !is_absent(finder->block, e))
+  if (!r && e->kind == EXPR_COLUMN && e->source && !is_absent(finder->block, e) &&
+      !is_fixed(finder->block, e))
     source_list_add(&finder->block->planner->work, &finder->outside, e->source);
   return true;
 }

@@ -111,7 +111,8 @@ static bool narrow_to_wanted(planner *p, relation *r, node *id) {
 
 static bool find_key_range(planner *p, const relation *r, node *key, double *lowest,
                            double *highest) {
-  const key_table *keys = relation_size(r) ? collect_own_set(p, r, key) : decline(p);
+  bool is_bounded = r->index || r->answer || read_id_range(p, r, lowest, highest);
+  const key_table *keys = is_bounded ? collect_own_set(p, r, key) : NULL;
   if (keys) *lowest = (double)keys->base, *highest = (double)(keys->base + keys->size - 1);
   return keys;
 }

@@ -39,23 +39,42 @@ static const expr *follow_arrows(planner *p, expr *document, json_path *path) {
   return start && add_steps(p, argument(document, 1), true, path) ? start : NULL;
 }
 
+/* The name of the table's JSON column, if `e` is that column. */
+static const char *document_named(const expr *e) {
+  int number = e && e->kind == EXPR_COLUMN && e->source->table
+                   ? indexed_table_number(e->source->table->name)
+                   : -1;
+  const char *column = number < 0 ? NULL : INDEXED_TABLES[number].json_column;
+  return column && is_stored_column(e, column) ? column : NULL;
+}
+
+static text other_paths_of(planner *p, const char *column) {
+  return text_of(arena_format(&p->work, "%s" OTHER_PATHS, column));
+}
+
+static bool recognize_validity(planner *p, expr *e, leaf *result) {
+  const expr *document =
+      is_call(e, "json_valid") && e->arguments.count == 1 ? see_through(argument(e, 0)) : NULL;
+  const char *column = document_named(document);
+  if (!column || !schema_column_named(document->source->table, column)->is_required) return false;
+  result->kind = LEAF_IS_VALID, result->name = other_paths_of(p, column);
+  return true;
+}
+
 static bool recognize_path(planner *p, expr *e, leaf *result) {
   bool is_arrow = is_binary(e, OP_DOUBLE_ARROW);
   if (!is_arrow &&
       !((is_call(e, "json_extract") || is_call(e, "spans_attribute")) && e->arguments.count == 2))
     return false;
   json_path path = {0};
-  const expr *document = follow_arrows(p, argument(e, 0), &path);
-  if (!document || document->kind != EXPR_COLUMN || !document->source->table ||
-      !add_steps(p, argument(e, 1), is_arrow, &path))
-    return false;
-  int number = indexed_table_number(document->source->table->name), keys = 0;
-  const char *column = number < 0 ? NULL : INDEXED_TABLES[number].json_column;
+  const char *column = document_named(follow_arrows(p, argument(e, 0), &path));
+  if (!column || !add_steps(p, argument(e, 1), is_arrow, &path)) return false;
+  int keys = 0;
   while (keys < path.count && keys < CENSUS_DEPTH && path.steps[keys].key.at) keys++;
-  if (!column || !keys || !is_stored_column(document, column)) return false;
+  if (!keys) return false;
   result->kind = keys == path.count ? LEAF_PATH : LEAF_INSIDE_PATH;
   result->name = path_column_name(&p->work, column, (json_path){path.steps, keys});
-  result->other_paths = text_of(arena_format(&p->work, "%s" OTHER_PATHS, column));
+  result->other_paths = other_paths_of(p, column);
   return true;
 }
 
@@ -66,5 +85,6 @@ bool recognize_leaf(planner *p, expr *e, leaf *result) {
       is_stored_column(see_through(argument(e, 0)), "start_time") &&
       is_stored_column(see_through(argument(e, 1)), "end_time"))
     result->name = TEXT(LATENCY_COLUMN);
-  return result->name.at || recognize_path(p, e, result);
+  if (e->is_parent_row) result->kind = LEAF_PARENT_ROW, result->name = TEXT(PARENT_COLUMN);
+  return result->name.at || recognize_path(p, e, result) || recognize_validity(p, e, result);
 }

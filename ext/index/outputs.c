@@ -27,6 +27,8 @@ static bool mark_alias(walker *w, expr *e) {
 void protect_aliases(const block *b, select_core *core, const query *q) {
   alias_finder finder = {{.after = mark_alias}, core, b};
   walk_outputs(&finder.base, core, q);
+  walk_expr(&finder.base, core->where);
+  for (int i = 0; i < core->from.count; i++) walk_expr(&finder.base, core->from.at[i]->on);
   for (int i = 0; q && i < q->order.count; i++) q->order.at[i].key->is_shadowed = false;
 }
 
@@ -44,6 +46,10 @@ bool find_in_subquery(walker *w, expr *e) {
   walk_query(w, e->query);
   f->depth--;
   return false;
+}
+
+bool is_foreign_aggregate(const block *b, expr *call) {
+  return !b->fixed.count && !(relations_in(b, call) & ~FOREIGN_RELATION);
 }
 
 bool apply_substitutions(output_finder *f, source *answer) {

@@ -24,6 +24,8 @@ void walk_outputs(walker *w, const select_core *core, const query *q);
 /* These two return false, to keep the walk out of the node. */
 bool substitute(output_finder *f, expr *e, int slot, bool is_aggregate);
 bool find_in_subquery(walker *w, expr *e);
+/* Whether an aggregate in a subquery is sure not to run over the block's rows. */
+bool is_foreign_aggregate(const block *b, expr *call);
 /* All that can fail is done before the tree is touched. */
 bool apply_substitutions(output_finder *f, source *answer);
 

@@ -1,13 +1,30 @@
 /* Lets a row id stand in for the text id of a span, a trace or a session. */
 #include "index/plan.h"
 
+static bool is_own_id(const expr *e) {
+  const schema_table *table = e->kind == EXPR_COLUMN && e->source ? e->source->table : NULL;
+  const char *name = !table || !table->known || table->rowid_column < 0 ? NULL
+                     : same_name(table->name, "spans")                  ? "span_id"
+                     : same_name(table->name, "traces")                 ? "trace_id"
+                     : same_name(table->name, "project_sessions")       ? "session_id"
+                                                                        : NULL;
+  return name && same_name(column_of(e)->name, name);
+}
+
+static bool is_parent_id(const expr *e) {
+  const schema_table *table = e->kind == EXPR_COLUMN && e->source ? e->source->table : NULL;
+  return table && table->known && same_name(table->name, "spans") &&
+         same_name(column_of(e)->name, "parent_id");
+}
+
+bool is_text_id(expr *e) {
+  return is_own_id(see_through(e)) || is_parent_id(see_through(e));
+}
+
 relation *relation_named_by(const block *b, expr *e) {
   e = see_through(e);
   relation *r = relation_of(b, e);
-  bool is_own = r && !r->is_optional && !r->may_be_absent && r->source->table->known &&
-                word_in(column_of(e)->name, "span_id trace_id session_id") &&
-                word_in(r->source->table->name, "spans traces project_sessions");
-  return is_own ? r : NULL;
+  return r && !r->is_optional && !r->may_be_absent && is_own_id(e) ? r : NULL;
 }
 
 expr *row_id_of(const block *b, const relation *r) {
@@ -37,4 +54,58 @@ expr *row_id_in_place_of(const block *b, expr *e) {
                  ? row_id_of(b, r)
                  : NULL;
   return id ? id : e;
+}
+
+/* (SELECT id FROM spans WHERE span_id = parent_id), or with no `parent_id`, (SELECT min(id) ...) */
+static expr *select_span(planner *p, const expr *span_id, expr *parent_id) {
+  arena *a = p->tree;
+  source *spans = ARENA_NEW(a, source);
+  query *q = query_new(a);
+  expr *found = expr_new(a, EXPR_SUBQUERY, NO_OFFSET);
+  if (!spans || !q || !found || !source_list_add(a, &q->cores[0]->from, spans)) return NULL;
+  const source *like = span_id->source;
+  *spans = (source){.name = like->name,
+                    .table = like->table,
+                    .label = arena_format(a, "parent:%d", ++p->parameter_count),
+                    .columns = like->columns,
+                    .column_count = like->column_count};
+  expr *id = expr_of_source(a, spans, like->table->rowid_column);
+  if (parent_id)
+    q->cores[0]->where =
+        expr_binary(a, OP_EQ, expr_of_source(a, spans, span_id->column), parent_id);
+  found->query = q;
+  return id && core_add_column(a, q->cores[0], parent_id ? id : expr_call(a, "min", id)) &&
+                 !failed(a->error)
+             ? found
+             : NULL;
+}
+
+/* NULL for a root, and for an orphan a number that no span has. */
+static expr *parent_row(planner *p, const expr *span_id, const expr *parent_id) {
+  arena *a = p->tree;
+  expr *named = expr_copy(a, parent_id),
+       *nobody = expr_binary(a, OP_SUBTRACT, select_span(p, span_id, NULL),
+                             expr_constant(a, integer_value(1))),
+       *has_parent = expr_binary(a, OP_IS_NOT, named, expr_constant(a, NULL_VALUE)),
+       *row =
+           expr_add(a, expr_add(a, expr_new(a, EXPR_CASE, NO_OFFSET), has_parent),
+                    expr_add(a, expr_call(a, "coalesce", select_span(p, span_id, named)), nobody));
+  if (row) row->is_parent_row = true;
+  return row;
+}
+
+bool compare_by_row_ids(planner *p, expr **sides) {
+  expr *given[] = {see_through(sides[0]), see_through(sides[1])};
+  const expr *own = given[!is_own_id(given[0])];
+  if (!is_own_id(own) || !is_text_id(given[0]) || !is_text_id(given[1]) ||
+      given[0]->source->table != given[1]->source->table ||
+      !is_unique(p, own->source->table, column_of(own)->name))
+    return false;
+  expr *ids[2];
+  for (int i = 0; i < 2; i++)
+    ids[i] = is_own_id(given[i])
+                 ? expr_of_source(p->tree, given[i]->source, own->source->table->rowid_column)
+                 : parent_row(p, own, given[i]);
+  if (ids[0] && ids[1]) sides[0] = ids[0], sides[1] = ids[1];
+  return ids[0] && ids[1];
 }

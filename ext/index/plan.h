@@ -16,6 +16,7 @@ enum { MOST_RELATIONS = 8, MOST_LEAVES = 63, VALUES_WIDTH = WIDEST_TUPLE };
 #define VALUES_TABLE INDEX_PREFIX "values"
 
 typedef struct evaluator evaluator;
+typedef struct numbering numbering;
 typedef struct relation relation;
 
 typedef struct {
@@ -31,9 +32,10 @@ typedef struct {
   bool is_joined, is_correlated;
   bool has_passed_over; /* something that a more eager attempt might take */
   evaluator *evaluators;
+  numbering *numberings;
   intern_table pooled; /* the values in every key_table's pool */
   buffer pool_places, key;
-  int parameter_count, effort, depth, copies, answer_count;
+  int parameter_count, effort, depth, copies, materializations, answer_count;
   size_t long_bytes; /* of long values that operations have given */
   /* Whether unixepoch() rounds the last millisecond up, julianday() rounds at all, and lower()
    * changes only ASCII. For sqlite_confirms(). */
@@ -65,15 +67,18 @@ typedef enum {
   LEAF_COLUMN,
   LEAF_PATH,
   LEAF_INSIDE_PATH,
+  LEAF_IS_VALID,
   LEAF_PARENT,
+  LEAF_PARENT_ROW,
   LEAF_UNSTORED,
   LEAF_PLACE
 } leaf_kind;
 
 /* What a relation reads: from a chunk by `name`, or from the table by `source_sql`.
  * LEAF_INSIDE_PATH lies below the path of that name, and so is NULL wherever that holds a stored
- * scalar. Of LEAF_PARENT, all that counts is whether it is NULL: then the span has no parent.
- * LEAF_PLACE is to an answer what a row id is to a table. */
+ * scalar. LEAF_IS_VALID is 1 wherever its path is stored. Of LEAF_PARENT, all that counts is
+ * whether it is NULL: then the span has no parent. LEAF_PLACE is to an answer what a row id is to a
+ * table. */
 typedef struct {
   leaf_kind kind;
   expr *source_sql;
@@ -86,6 +91,7 @@ typedef enum {
   NODE_LOOKUP,   /* table[inputs[0]] */
   NODE_MEMBER,   /* inputs[0] IN table, with NULL as in SQL */
   NODE_PRESENT,  /* the same, but never NULL */
+  NODE_NUMBER,   /* what the numbering of `sql` gives to `inputs` */
   NODE_OPERATION /* `sql`, with `inputs` for its arguments */
 } node_kind;
 
@@ -127,8 +133,9 @@ typedef struct {
   const cell_column *columns; /* of groups: the keys, then the aggregates */
   const value *cells;         /* of one row that the owner keeps changing, and that never ends */
   int width, key_count;
-  int64_t count;  /* negative for that one row */
-  bool is_by_key; /* the groups are in the order of their one key */
+  int64_t count;        /* negative for that one row */
+  bool is_by_key;       /* the groups are in the order of their one key */
+  bool is_materialized; /* they are the rows of a subquery that SQLite has run */
 } value_rows;
 
 struct relation {
@@ -137,6 +144,7 @@ struct relation {
   const value_rows *answer; /* in place of a table */
   relation *owner;          /* whose column `key` equals this one's `own_key`; NULL for the root */
   expr *key, *own_key;      /* which is its row id, or else must turn out not to repeat */
+  expr_list joining;        /* the equalities that say so */
   bool is_optional;         /* it is the right side of a LEFT JOIN */
   bool may_be_absent;       /* in another part of the block */
   expr_list on;             /* what else that join asks of its rows */
@@ -155,6 +163,13 @@ static inline int64_t relation_size(const relation *r) {
   return r->answer ? r->answer->count : r->index ? r->index->row_count : 0;
 }
 
+/* The right side of a LEFT JOIN, out from behind any subqueries, and all that its rows must meet.
+ */
+typedef struct {
+  source *table;
+  expr *on;
+} right_side;
+
 /* A LEFT JOIN that may find several rows can be split: into an inner join, and the rows that find
  * none. A part of a block has a bit for each such join, set where the right side is absent. */
 enum { WHOLE_BLOCK = -1, MOST_SPLIT_JOINS = 2, MOST_PARTS = 1 << MOST_SPLIT_JOINS };
@@ -162,8 +177,11 @@ enum { WHOLE_BLOCK = -1, MOST_SPLIT_JOINS = 2, MOST_PARTS = 1 << MOST_SPLIT_JOIN
 typedef struct {
   planner *planner;
   int part, split_joins;
-  source_list absent;
-  bool is_empty; /* a table that is present here is joined to one that is absent */
+  right_side absent[MOST_SPLIT_JOINS];
+  int absent_count;
+  source_list fixed; /* subqueries of one row, whose columns are constants */
+  bool is_a_join;    /* of many rows with anything */
+  bool is_empty;     /* a table that is present here is joined to one that is absent */
   relation *relations[MOST_RELATIONS], *root;
   int relation_count;
   expr_list conditions;
@@ -176,8 +194,11 @@ enum { FOREIGN_RELATION = 1 << MOST_RELATIONS };
 /* Finds the relations and the conditions. Call block_close() whether or not it succeeds. */
 bool block_open(planner *p, select_core *core, int part, block *b);
 /* The right side of a LEFT JOIN alone, under the conditions of that join. */
-bool block_open_matches(planner *p, source *from, block *b);
+bool block_open_matches(planner *p, right_side joined, block *b);
 bool is_absent(const block *b, const expr *column);
+bool is_fixed(const block *b, const expr *column);
+/* The relation furthest from the root that can test a condition by itself; NULL if none can. */
+relation *home_of(const block *b, unsigned read);
 /* Opens the index, and compiles the conditions. */
 bool block_compile(block *b);
 void block_close(block *b, bool stays_dissolved);
@@ -185,12 +206,35 @@ bool add_test(planner *p, relation *r, node *test);
 /* The relation's table for another FROM; given a `key`, joined where its row id equals that. */
 source *table_by_row_id(arena *a, const relation *r, expr *key);
 
+/* ownership.c: takes the joins out of a list of conditions. With `optional`, only its own. */
+void take_joins(block *b, expr_list *conditions, relation *optional);
+/* The sides of `x = y`, as row ids if they are text ids. False for any other condition. */
+bool equality_sides(planner *p, expr *condition, expr **sides);
+/* The other side's row id, if the join finds rows that refer to it, and so may find many. */
+const expr *referred_row_id(planner *p, const source *table, expr *on);
+
+/* numbering.c. Keys of any type, or of several parts, are joined by numbering their values. */
+/* Two expressions that are equal integers where all the parts are equal, and NULL where one is. */
+bool number_keys(planner *p, expr_list left, expr_list right, expr **keys);
+static inline bool is_numbered(const expr *e) {
+  return e->kind == EXPR_ROW && e->pointer;
+}
+void numberings_free(planner *p);
+
+/* materialize.c: runs a subquery that is sure to be quick, and gives it an `equivalent` that reads
+ * those rows. NULL, perhaps with no error, if it does not. */
+const value_rows *materialize(planner *p, source *from);
+/* NULL unless that has been done. */
+const value_rows *materialized_rows(const source *from);
+
 /* inspect.c */
 /* Past aliases, and columns of dissolved subqueries. */
 expr *see_through(expr *e);
 /* A bit for each relation that `e` reads, and FOREIGN_RELATION if it reads an outer query's. */
 unsigned relations_in(const block *b, expr *e);
 relation *relation_of(const block *b, const expr *column);
+/* The one relation that `e` reads, if it is a column or the row of a parent. */
+relation *relation_of_key(const block *b, expr *e);
 bool is_row_id(const expr *e);
 bool is_integer_column(expr *e);
 /* Whether the results, or the order, aggregate rows or use a window. */
@@ -204,6 +248,8 @@ const expr *core_lone_window(const select_core *core, const query *q);
 /* dissolve.c */
 /* The core of a subquery that only picks rows and computes columns; else NULL. */
 select_core *dissolvable_core(planner *p, source *from);
+/* Whether the columns that are used of it are NULL where its table has no row. */
+bool keeps_nulls(const source *from, const select_core *core);
 /* Whether it gives the same each time that it is worked out. */
 bool is_repeatable(expr *e);
 
@@ -213,6 +259,10 @@ relation *relation_named_by(const block *b, expr *e);
 expr *row_id_of(const block *b, const relation *r);
 /* `e`; or, if that is a text id which the schema makes unique, the row id. */
 expr *row_id_in_place_of(const block *b, expr *e);
+/* If both are text ids of one table, puts integers in their place that compare as equal, unequal or
+ * NULL just when they do. */
+bool compare_by_row_ids(planner *p, expr **sides);
+bool is_text_id(expr *e);
 
 /* compile.c */
 node *compile_node(block *b, relation *r, expr *e);
@@ -230,8 +280,8 @@ bool recognize_leaf(planner *p, expr *e, leaf *result);
 int64_t time_step_of(expr *e, expr **inner);
 /* subqueries.c */
 node *compile_subquery(block *b, relation *r, expr *e);
-/* Keeps the rows for which the LEFT JOIN of `from` finds nothing. */
-bool require_no_match(block *b, source *from);
+/* Keeps the rows for which a LEFT JOIN finds nothing. */
+bool require_no_match(block *b, right_side joined);
 
 /* Some rows of one relation: a chunk, or rows read from the table. */
 typedef struct {
@@ -267,6 +317,8 @@ const vector *compute(batch *rows, node *n, const vector **inputs, const uint8_t
 const vector *compute_time(batch *rows, node *n, const vector **inputs, const uint8_t *mask);
 /* prose.c: the same, where the first input `v` is words. */
 const vector *compute_prose(batch *rows, const node *n, const vector *v, const uint8_t *mask);
+/* numbering.c */
+const vector *evaluate_number(batch *rows, node *n, const uint8_t *mask);
 /* As integers, or it declines. */
 const vector *evaluate_keys(batch *rows, node *n, const uint8_t *mask);
 
@@ -394,5 +446,7 @@ bool is_sure_gain(const block *b, const select_core *core, const query *q);
 
 /* accelerate.c */
 bool accelerate_query(planner *p, query *q);
+/* The subquery or common table behind a source, if there is one. */
+bool accelerate_source(planner *p, source *from, bool is_joined);
 
 #endif

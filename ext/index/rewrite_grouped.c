@@ -30,6 +30,14 @@ static bool leave_to_table(group_finder *f, const relation *r) {
   return false;
 }
 
+static bool substitute_aggregate(group_finder *f, expr *e, expr *call) {
+  if (!call) return false;
+  int slot = place_in(f->calls, call);
+  if (slot < 0 && expr_list_add(&f->outputs.block->planner->work, &f->calls, call))
+    slot = f->calls.count - 1;
+  return substitute(&f->outputs, e, slot, true);
+}
+
 static bool find_grouped(walker *w, expr *e) {
   group_finder *f = (group_finder *)w;
   planner *p = f->outputs.block->planner;
@@ -38,13 +46,12 @@ static bool find_grouped(walker *w, expr *e) {
   int slot = place_in(f->keys, e);
   if (slot >= 0) return substitute(&f->outputs, e, slot, false);
   if (is_aggregate(e) && f->outputs.depth)
-    return !(relations_in(f->outputs.block, e) & ~FOREIGN_RELATION) || decline(p);
-  if (is_aggregate(e)) {
-    if ((slot = place_in(f->calls, e)) < 0 && expr_list_add(&p->work, &f->calls, e))
-      slot = f->calls.count - 1;
-    return substitute(&f->outputs, e, slot, true);
-  }
+    return is_foreign_aggregate(f->outputs.block, e) || decline(p);
+  if (is_aggregate(e)) return substitute_aggregate(f, e, e);
   if (e->query) return find_in_subquery(w, e);
+  /* Like any column, it is NULL if there are no rows. */
+  if (is_fixed(f->outputs.block, e))
+    return substitute_aggregate(f, e, expr_call(&p->work, "min", expr_copy(&p->work, e)));
   if (e->kind != EXPR_COLUMN ||
       !(e->source && (e->source->is_dissolved || relation_of(f->outputs.block, e))))
     return true;
@@ -53,6 +60,14 @@ static bool find_grouped(walker *w, expr *e) {
   if (named) return leave_to_table(f, named);
   return expr_list_add(&p->work, &f->keys, e) &&
          substitute(&f->outputs, e, f->keys.count - 1, false);
+}
+
+static bool groups_by_whole_key(const group_finder *f, const relation *r) {
+  bool is_whole = r->key && is_numbered(r->key);
+  for (int i = 0; is_whole && i < r->key->arguments.count; i++)
+    is_whole = place_in(f->keys, argument(r->key, i)) >= 0 ||
+               (!r->is_optional && place_in(f->keys, argument(r->own_key, i)) >= 0);
+  return is_whole;
 }
 
 static bool collect_keys(group_finder *f, select_core *core) {
@@ -69,8 +84,9 @@ static bool collect_keys(group_finder *f, select_core *core) {
     for (int k = 0; k < b->relation_count; k++) {
       const relation *r = b->relations[k];
       bool is_own = is_row_id(key) && key->source == r->source;
-      if (b->split_joins ? is_own && !r->may_be_absent
-                         : is_own || (r->key && expr_equal(key, r->key)))
+      if (b->split_joins
+              ? is_own && !r->may_be_absent
+              : is_own || (r->key && expr_equal(key, r->key)) || groups_by_whole_key(f, r))
         f->determined |= r->family;
     }
   }
@@ -135,8 +151,8 @@ bool rewrite_grouped(block *b, select_core *core, query *q) {
       expr_list_add(p->tree, &group, values_column(p->tree, from.at[0], i, AFFINITY_BLOB));
   }
   if (!apply_substitutions(&f.outputs, from.at[0])) return false;
-  protect_aliases(b, core, q);
   core->from = from, core->group = group, core->where = core->having, core->having = NULL;
+  protect_aliases(b, core, q);
   core->distinct &= !f.is_only_distinct, core->is_answered = true;
   if (!answer_of(from.at[0])) return true;
   p->answer_count++;

@@ -1,6 +1,8 @@
 /* Runs a block that picks rows, and turns its core into one that reads just those. */
 #include "index/outputs.h"
 
+enum { MOST_PAIRS = 1 << 21 };
+
 typedef struct {
   output_finder outputs;
   unsigned read; /* a bit for each relation */
@@ -14,8 +16,9 @@ static bool find_selected(walker *w, expr *e) {
   if (f->outputs.block->dissolved.count && e->function && e->function->flags & FUNCTION_BUILDS_JSON)
     return decline(f->outputs.block->planner);
   if (e->kind != EXPR_COLUMN && !is_aggregate(e)) return true;
+  if (is_aggregate(e))
+    return is_foreign_aggregate(f->outputs.block, e) || decline(f->outputs.block->planner);
   unsigned read = relations_in(f->outputs.block, e) & ~FOREIGN_RELATION;
-  if (is_aggregate(e)) return !read || decline(f->outputs.block->planner);
   const expr *column = see_through(e);
   f->read |= read;
   if (is_row_id(column) && column->source == f->outputs.block->root->source)
@@ -24,19 +27,48 @@ static bool find_selected(walker *w, expr *e) {
   return false;
 }
 
-/* Adds the relations under `r` that the outputs read, each after its owner. */
-static bool add_owned(const block *b, const relation *r, unsigned read, source_list *joined) {
+/* The FROM and WHERE that fetch the picked rows. */
+typedef struct {
+  const block *block;
+  source_list from;
+  expr *where;
+  int64_t picked;
+} fetching;
+
+static bool add_source(fetching *f, const source *original, join_kind join, expr *on) {
+  arena *a = f->block->planner->tree;
+  source *copy = ARENA_NEW(a, source);
+  if (copy)
+    *copy = *original, copy->join = join, copy->on = on, copy->index_name = NULL,
+    copy->not_indexed = false;
+  return copy && source_list_add(a, &f->from, copy);
+}
+
+static expr *all_of(arena *a, expr *all, expr_list conditions) {
+  for (int i = 0; i < conditions.count; i++) all = expr_and(a, all, conditions.at[i]);
+  return all;
+}
+
+/* Adds the relations under `r` that the outputs read, each after its owner. A key other than the
+ * row id finds its one row only with all that the scan asked of it. */
+static bool add_owned(fetching *f, const relation *r, unsigned read, bool needs_tests) {
+  const block *b = f->block;
   arena *a = b->planner->tree;
   for (int i = 0; i < b->relation_count; i++) {
     const relation *owned = b->relations[i];
-    if (owned->owner != r || !(owned->family & read)) continue;
-    if (owned->is_optional || !is_row_id(owned->own_key)) return decline(b->planner);
-    expr *key = expr_copy(a, owned->key);
-    if (!key || !source_list_add(a, joined, table_by_row_id(a, owned, key)) ||
-        !add_owned(b, owned, read, joined))
+    if (owned->owner != r || !(needs_tests || owned->family & read)) continue;
+    /* An answer has no b-tree. */
+    if (owned->answer && owned->answer->count * f->picked > MOST_PAIRS) return decline(b->planner);
+    bool is_tested = needs_tests || !is_row_id(owned->own_key);
+    for (int k = 0; is_tested && k < b->conditions.count; k++)
+      if (home_of(b, relations_in(b, b->conditions.at[k])) == owned)
+        f->where = expr_and(a, f->where, b->conditions.at[k]);
+    if (!add_source(f, owned->source, owned->is_optional ? JOIN_LEFT : JOIN_CROSS,
+                    all_of(a, all_of(a, NULL, owned->joining), owned->on)) ||
+        !add_owned(f, owned, read, is_tested))
       return false;
   }
-  return true;
+  return !failed(a->error);
 }
 
 static bool join_root(const block *b, source_list *joined) {
@@ -79,14 +111,17 @@ bool rewrite_selection(block *b, select_core *core, query *q) {
   if (!ids || !select_ids(b, top, ids)) return false;
   if (!answer && !f.reads_only_ids && ids->count > most_worth_fetching(b, core, q))
     return decline(p);
-  source_list joined = {0};
-  if (!source_list_add(p->tree, &joined, values_source(p, p->tree, ids)) ||
-      !(f.reads_only_ids
-            ? apply_substitutions(&f.outputs, joined.at[0])
-            : (answer || join_root(b, &joined)) && add_owned(b, b->root, f.read, &joined)) ||
-      (answer && !stand_for_answer(b, joined.at[0], q)))
+  fetching fetch = {b, .picked = ids->count};
+  if (!source_list_add(p->tree, &fetch.from, values_source(p, p->tree, ids))) return false;
+  source *picked = fetch.from.at[0];
+  for (int i = 0; i < b->fixed.count; i++)
+    if (!add_source(&fetch, b->fixed.at[i], JOIN_CROSS, NULL)) return false;
+  if (!(f.reads_only_ids
+            ? apply_substitutions(&f.outputs, picked)
+            : (answer || join_root(b, &fetch.from)) && add_owned(&fetch, b->root, f.read, false)) ||
+      (answer && !stand_for_answer(b, picked, q)))
     return false;
+  core->from = fetch.from, core->where = fetch.where, core->is_answered = true;
   protect_aliases(b, core, q);
-  core->from = joined, core->where = NULL, core->is_answered = true;
   return true;
 }

@@ -43,6 +43,21 @@ static const vector *doubt_changed_parents(scan *s, batch *rows, const chunk *c,
   return result;
 }
 
+static const vector *parent_rows(scan *s, batch *rows, const chunk *c, const vector *stored) {
+  const vector *distances = vector_narrow(rows->arena, stored, c->rows),
+               *ids = distances ? store_ids(&s->planner->store, c, true, rows->arena) : NULL;
+  double *parents = ids ? new_numbers(rows) : NULL;
+  if (!parents || !is_numeric(distances)) return decline(s->planner);
+  for (int i = 0; i < c->rows; i++) {
+    double row = i - distances->numbers[i];
+    parents[i] = row >= 0 && row < c->rows ? ids->numbers[(int)row] : NAN;
+  }
+  vector *result =
+      vector_with_bounds(rows->arena, FORM_INTEGERS, parents, ids->lowest, ids->highest, true);
+  if (result) result->unstored = stored->unstored;
+  return result;
+}
+
 static const vector *load_leaf(scan *s, batch *rows, const chunk *c, const leaf *l) {
   const chunk_column *column = l->kind == LEAF_UNSTORED ? NULL : chunk_column_named(c, l->name);
   if (!column && l->other_paths.at) column = chunk_column_named(c, l->other_paths);
@@ -50,10 +65,13 @@ static const vector *load_leaf(scan *s, batch *rows, const chunk *c, const leaf 
   const vector *stored =
       is_stored ? store_vector(&s->planner->store, c, column, true, rows->arena) : NULL;
   if (stored && l->kind == LEAF_PARENT) return doubt_changed_parents(s, rows, c, stored);
-  if (is_stored && (!stored || l->kind != LEAF_INSIDE_PATH)) return stored;
-  vector *nothing = vector_of_constant(rows->arena, NULL_VALUE);
-  if (nothing) nothing->unstored = stored ? stored->unstored : full_mask(rows);
-  return failed(rows->arena->error) ? NULL : nothing;
+  if (stored && l->kind == LEAF_PARENT_ROW)
+    return parent_rows(s, rows, c, doubt_changed_parents(s, rows, c, stored));
+  if (is_stored && (!stored || l->kind <= LEAF_PATH)) return stored;
+  vector *same =
+      vector_of_constant(rows->arena, l->kind == LEAF_IS_VALID ? integer_value(1) : NULL_VALUE);
+  if (same) same->unstored = stored ? stored->unstored : full_mask(rows);
+  return failed(rows->arena->error) ? NULL : same;
 }
 
 /* Loads the leaves, and gives the rows of `mask` that any of them lacks; NULL if there are none. */

@@ -12,20 +12,32 @@ static select_core *only_core(const query *q) {
              : NULL;
 }
 
-/* Takes the one condition `inner column = outer expression` out of the block. */
+/* Takes the conditions `inner expression = outer expression` out of the block, as one key. */
 static bool take_correlation(block *inner, expr **own_key, expr **outer_key) {
+  planner *p = inner->planner;
+  expr_list own = {0}, outer = {0};
+  int kept = 0;
   for (int i = 0; i < inner->conditions.count; i++) {
-    expr *condition = inner->conditions.at[i];
-    for (int side = 0; is_binary(condition, OP_EQ) && side < 2; side++) {
-      *own_key = see_through(argument(condition, side)), *outer_key = argument(condition, !side);
-      if (!relation_of(inner, *own_key) || !is_integer_column(*own_key) ||
-          relations_in(inner, *outer_key) != FOREIGN_RELATION)
-        continue;
-      inner->conditions.at[i] = inner->conditions.at[--inner->conditions.count];
-      return true;
-    }
+    expr *sides[2] = {0};
+    int side = equality_sides(p, inner->conditions.at[i], sides)
+                   ? relations_in(inner, sides[0]) == FOREIGN_RELATION
+                   : -1;
+    unsigned read = side < 0 ? 0 : relations_in(inner, sides[side]);
+    if (!read || read & FOREIGN_RELATION || relations_in(inner, sides[!side]) != FOREIGN_RELATION)
+      inner->conditions.at[kept++] = inner->conditions.at[i];
+    else if (is_text_id(sides[side])) /* a b-tree finds those sooner than they can be numbered */
+      return decline(p);
+    else if (!expr_list_add(&p->work, &own, sides[side]) ||
+             !expr_list_add(&p->work, &outer, sides[!side]))
+      return false;
   }
-  return decline(inner->planner);
+  inner->conditions.count = kept;
+  if (!own.count || failed(&p->error)) return decline(p);
+  expr *keys[] = {own.at[0], outer.at[0]};
+  if ((own.count > 1 || !is_integer_column(keys[0])) && !number_keys(p, own, outer, keys))
+    return false;
+  *own_key = keys[0], *outer_key = keys[1];
+  return true;
 }
 
 static node *membership(planner *p, node_kind kind, node *key, key_table *set, bool negated) {
@@ -54,15 +66,14 @@ static node *compile_exists(block *outer, relation *r, expr *e, block *inner, se
              : NULL;
 }
 
-bool require_no_match(block *b, source *from) {
+bool require_no_match(block *b, right_side joined) {
   block inner;
   expr *own_key, *outer_key;
-  if (!block_open_matches(b->planner, from, &inner) ||
+  if (!block_open_matches(b->planner, joined, &inner) ||
       !take_correlation(&inner, &own_key, &outer_key))
     return false;
-  if (is_absent(b, see_through(outer_key))) return true;
-  relation *r = relation_of(b, see_through(outer_key));
-  if (!r || r->is_optional) return decline(b->planner);
+  if (is_absent(b, outer_key)) return true;
+  relation *r = home_of(b, relations_in(b, outer_key));
   return add_test(b->planner, r, has_match(b, r, outer_key, &inner, own_key, true));
 }
 
@@ -73,6 +84,7 @@ typedef struct {
   aggregate aggregates[VALUES_WIDTH];
   key_table *tables[VALUES_WIDTH];
   int count;
+  bool expects_one_row; /* to a key; the last aggregate then counts them */
 } rollup;
 
 static node *look_up(rollup *totals, aggregate wanted) {
@@ -110,9 +122,14 @@ static bool fill_totals(rollup *totals, node *own_key) {
   const cell_column *keys = groups.columns;
   if (keys->other_count || keys->form > FORM_INTEGERS) return decline(p);
   double lowest = INFINITY, highest = -INFINITY;
-  for (int64_t row = 0; row < groups.count; row++)
+  for (int64_t row = 0; row < groups.count; row++) {
     lowest = fmin(lowest, keys->cells[row]), highest = fmax(highest, keys->cells[row]);
-  for (int i = 0; i < totals->count; i++) {
+    /* Which of several rows SQLite would take is up to its plan. */
+    if (totals->expects_one_row && !isnan(keys->cells[row]) &&
+        groups.columns[totals->count].cells[row] > 1)
+      return decline(p);
+  }
+  for (int i = 0; i < totals->count - totals->expects_one_row; i++) {
     const cell_column *column = &groups.columns[1 + i];
     time_room room;
     if (!key_table_start(p, totals->tables[i], lowest, highest, true)) return false;
@@ -130,18 +147,19 @@ static node *compile_rollup(block *outer, relation *r, expr *e, block *inner, se
   expr *own_key, *outer_key, *result = core->columns[0].value;
   if (!take_correlation(inner, &own_key, &outer_key)) return NULL;
   bool aggregates = core_aggregates(core, e->query);
-  if (core->column_count > 1 ||
-      (!aggregates && (!is_row_id(own_key) || own_key->source != inner->root->source)))
-    return decline(p);
+  if (core->column_count > 1) return decline(p);
   rollup *totals = block_compile(inner) ? ARENA_NEW(&p->work, rollup) : NULL;
   if (!totals || !(totals->key = compile_node(outer, r, outer_key))) return NULL;
   totals->inner = inner;
-  /* A row id picks one row at most, and the least of one value is that value. */
+  /* The least of one value is that value. */
   node *n = aggregates ? compile_over_totals(totals, result)
                        : look_up(totals,
                                  (aggregate){.kind = MINIMUM,
                                              .argument = compile_node(inner, inner->root, result)});
-  if (!n || !fill_totals(totals, compile_node(inner, inner->root, own_key))) return NULL;
+  if (!aggregates && (!is_row_id(own_key) || own_key->source != inner->root->source))
+    totals->expects_one_row = look_up(totals, (aggregate){.kind = COUNT_ROWS});
+  if (!n || failed(&p->error) || !fill_totals(totals, compile_node(inner, inner->root, own_key)))
+    return NULL;
   n->affinity = affinity_of_expr(e);
   return n;
 }
@@ -167,26 +185,32 @@ static key_table *set_from_sql(planner *p, query *q) {
   return set;
 }
 
-static key_table *set_of_query(planner *p, query *q) {
+/* The values that a subquery lists. If those and `*tested` are text ids, they become row ids. */
+static key_table *set_from_index(planner *p, query *q, expr **tested) {
   select_core *core = only_core(q);
+  expr *sides[] = {*tested, q->cores[0]->columns[0].value};
   block inner = {0};
   key_table *set = NULL;
   if (core && !core_aggregates(core, q) && block_open(p, core, WHOLE_BLOCK, &inner) &&
-      block_compile(&inner))
-    set = collect_set(&inner, compile_node(&inner, inner.root, core->columns[0].value));
+      (!is_text_id(*tested) || compare_by_row_ids(p, sides)) && block_compile(&inner))
+    set = collect_set(&inner, compile_node(&inner, inner.root, sides[1]));
   block_close(&inner, false);
-  return set || !recover(p) ? set : set_from_sql(p, q);
+  if (set) *tested = sides[0];
+  return set;
 }
 
 static node *compile_uncorrelated(block *b, relation *r, expr *e) {
   planner *p = b->planner;
-  node **tested = ARENA_NEW(&p->work, node *);
-  if (!tested || (e->kind == EXPR_IN && !(*tested = compile_node(b, r, argument(e, 0)))))
-    return NULL;
-  if (e->kind == EXPR_IN && is_integer_column(argument(e, 0)) &&
-      is_integer_column(e->query->cores[0]->columns[0].value))
-    return membership(p, NODE_MEMBER, *tested, set_of_query(p, e->query), e->negated);
-  return accelerate_query(p, e->query) ? operation_node(p, e, tested) : NULL;
+  expr *tested = e->kind == EXPR_IN ? argument(e, 0) : NULL;
+  bool of_integers = tested && is_integer_column(tested) &&
+                     is_integer_column(e->query->cores[0]->columns[0].value);
+  key_table *set =
+      of_integers || (tested && is_text_id(tested)) ? set_from_index(p, e->query, &tested) : NULL;
+  node **input = set || recover(p) ? ARENA_NEW(&p->work, node *) : NULL;
+  if (!input || (tested && !(*input = compile_node(b, r, tested)))) return NULL;
+  if (set || of_integers)
+    return membership(p, NODE_MEMBER, *input, set ? set : set_from_sql(p, e->query), e->negated);
+  return accelerate_query(p, e->query) ? operation_node(p, e, input) : NULL;
 }
 
 static bool is_column_of(expr *e, const relation *r, const char *name) {

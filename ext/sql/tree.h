@@ -158,7 +158,8 @@ struct expr {
   const known_function *function;
   time_class time;
   bool is_rewritten, may_be_large;
-  bool is_shadowed; /* an alias whose name a table that the index has brought in may have too */
+  bool is_parent_row; /* made by the column index: the row id of a span's parent */
+  bool is_shadowed;   /* an alias whose name a table that the index has brought in may have too */
   footprint size;
 };
 

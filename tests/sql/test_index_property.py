@@ -10,6 +10,7 @@ import sqlite3
 import pytest
 import random_data
 from random_groups import random_grouping
+from random_joins import random_join
 from random_queries import random_filter, random_query, search
 from random_shapes import random_shape
 from support import DATA, connect, create_tables, one, safe_sql
@@ -78,8 +79,8 @@ def random_question(rng):
     return f"SELECT count(*), sum(id) FROM {grain}_filter(:e)", {"e": random_filter(rng, grain)}
 
 
-def compare(plain, indexed, rng):
-    sql, params = random_question(rng)
+def compare(plain, indexed, question):
+    sql, params = question
     expected, got = (safe_sql(db, sql, params, row_limit=5000) for db in (plain, indexed))
     assert "error" not in expected or expected["error"]["code"] == "execution_error", (sql, params, expected)
     assert same(got.get("rows"), expected.get("rows")), (sql, params, got.get("error"))
@@ -120,7 +121,8 @@ def test_answers_survive_any_writer(tmp_path, seed):
     writers, plain, indexed = twins(tmp_path, rng, 600, 50)
     used = []
     for _ in range(40):
-        used += [compare(plain, indexed, rng) for _ in range(10)]
+        used += [compare(plain, indexed, random_question(rng)) for _ in range(10)]
+        used += [compare(plain, indexed, (random_join(rng), None)) for _ in range(3)]
         change = random_change(rng, 600, 50)
         for writer in writers:
             apply(writer, change)
@@ -129,11 +131,20 @@ def test_answers_survive_any_writer(tmp_path, seed):
     assert sum(used) > len(used) / 3
 
 
+ACROSS_CHUNKS = [
+    "SELECT p.name, count(*), sum(p.id) FROM spans c JOIN spans p ON p.span_id = c.parent_id"
+    " WHERE c.id % 3 = 0 GROUP BY 1",
+    "SELECT count(*) FROM spans WHERE parent_id NOT IN (SELECT span_id FROM spans WHERE name <> 'act')",
+    "SELECT count(*), sum(n) FROM spans s JOIN (SELECT name, start_time t, count(*) n FROM spans"
+    " GROUP BY 1, 2) g ON g.name = s.name AND t = start_time",
+]
+
+
 @pytest.mark.parametrize("seed", SEEDS[::4])
 def test_answers_across_chunks(tmp_path, seed):
     rng = random.Random(1000 + seed)
     writers, plain, indexed = twins(tmp_path, rng, 20_000, 4000)
-    used = [compare(plain, indexed, rng) for _ in range(25)]
+    used = [compare(plain, indexed, random_question(rng)) for _ in range(25)]
     compare_trees(plain, indexed)
     for change in [random_change(rng, 20_000, 4000) for _ in range(3)]:
         for writer in writers:
@@ -141,11 +152,13 @@ def test_answers_across_chunks(tmp_path, seed):
     one(indexed, "SELECT spans_index()")
     for writer in writers:
         writer.execute("UPDATE spans SET name = 'act' WHERE id % 500 = 0")
-    used += [compare(plain, indexed, rng) for _ in range(25)]
+    used += [compare(plain, indexed, random_question(rng)) for _ in range(25)]
     for writer in writers:
         writer.execute("UPDATE spans SET trace_rowid = 4001 - trace_rowid WHERE id % 700 = 1")
         writer.execute("DELETE FROM spans WHERE id % 900 = 2")
     compare_trees(plain, indexed)
+    for sql in ACROSS_CHUNKS:
+        assert compare(plain, indexed, (sql, None))
     assert safe_sql(indexed, "SELECT max(depth) FROM spans_tree")["applied"]["column_index"]
     assert sum(used) > len(used) / 2
 
@@ -155,7 +168,7 @@ def random_search(rng):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("statement", [random_shape, random_grouping, random_search])
+@pytest.mark.parametrize("statement", [random_shape, random_grouping, random_search, random_join])
 def test_nested_statements(tmp_path, statement, seed):
     compare_statements(tmp_path, statement, random.Random(2000 + seed), 400, 250)
 
