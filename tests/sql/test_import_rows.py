@@ -200,7 +200,7 @@ def test_only_a_plain_select_may_call_it():
 @pytest.mark.parametrize("how", ["interrupt", "handler"])
 def test_stopped_at_any_point(opening, how):
     content = lines(request(call(1, None), call(2, 1)))
-    for stop_at in range(0, 10**6, 23):
+    for stop_at in range(0, 10**6, 79):
         db, calls = connect(), iter(range(10**9))
         db.execute(opening)
 

@@ -108,6 +108,12 @@ def test_a_refused_drop_leaves_a_large_index_whole(db):
         " LEFT JOIN span_annotations a ON a.span_rowid = s.id AND a.name = 'quality' GROUP BY 1",
         "SELECT a.label, count(*) FROM trace_annotations a JOIN spans USING (trace_rowid)"
         " WHERE a.name = 'quality' GROUP BY 1",
+        "SELECT p.name, count(*) FROM spans c JOIN spans p ON p.span_id = c.parent_id GROUP BY 1",
+        "SELECT count(*) FROM spans JOIN (SELECT name, avg(latency_ms) mean FROM spans GROUP BY 1)"
+        " USING (name) WHERE latency_ms > mean",
+        "SELECT count(*) FROM spans WHERE parent_id NOT IN (SELECT span_id FROM spans)",
+        "SELECT count(*) FROM spans s"
+        " WHERE latency_ms > (SELECT avg(latency_ms) FROM spans WHERE span_kind = s.span_kind)",
     ],
 )
 def test_the_class_of_queries_is_covered(large, sql):
@@ -230,7 +236,7 @@ def test_a_filter_tables_columns_compare_as_they_are_declared(db, sql):
 
 
 # A key so dear that working it out for each pair of rows would run past the deadline.
-DEAR_KEY = "span_rowid + 0 * length(printf('%.999c', span_rowid))"
+DEAR_KEY = "span_rowid + 0 * length(printf('%.9999c', span_rowid))"
 BY_SPAN = f"(SELECT {DEAR_KEY} k, count(*) n FROM span_annotations GROUP BY span_rowid)"
 FAILED = "(SELECT id, parent_id FROM spans WHERE status_code = 'ERROR')"
 
@@ -238,9 +244,9 @@ FAILED = "(SELECT id, parent_id FROM spans WHERE status_code = 'ERROR')"
 @pytest.mark.parametrize(
     "rows",
     [
-        f"spans s LEFT JOIN {BY_SPAN} g ON g.k = s.id",
+        f"traces t LEFT JOIN {BY_SPAN} g ON g.k = t.id",
         f"{BY_SPAN} a JOIN {BY_SPAN} b ON a.k = b.k",
-        f"spans s LEFT JOIN (SELECT * FROM {BY_SPAN}) g ON g.k = s.id",
+        f"traces t LEFT JOIN (SELECT * FROM {BY_SPAN}) g ON g.k = t.id",
         f"span_annotations a LEFT JOIN {FAILED} e ON e.id = a.span_rowid",
         f"{FAILED} a JOIN (SELECT span_id FROM spans WHERE name = 'act') b ON b.span_id = a.parent_id",
         "(SELECT DISTINCT parent_id p FROM spans) JOIN (SELECT DISTINCT parent_id p FROM spans) USING (p)",
