@@ -7,6 +7,8 @@ CFLAGS ?= -O3 -g -falign-loops=64
 PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
 # A conda prefix for what Debian lacks: the newest SQLite, DuckDB, Datasette and so on.
 TOOLS ?= $(BUILD)/tools
+# For the linters and the fuzzers.
+CLANG_VERSION = 22
 MAKEFLAGS += -j$(shell getconf _NPROCESSORS_ONLN) --no-print-directory
 
 DEBIAN_PACKAGES = build-essential pkg-config sqlite3 libsqlite3-dev libcjson-dev libutf8proc-dev \
@@ -16,7 +18,7 @@ LIBRARY_PACKAGES = libcjson libutf8proc libprotobuf-c
 PROGRAM_PACKAGES = sqlite3 zlib lua5.4 libmicrohttpd
 
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla $(WERROR)
-SOURCE_FLAGS = -std=c11 -D_GNU_SOURCE -Iext -Iinclude -isystem $(BUILD)/generated \
+SOURCE_FLAGS = -std=c23 -D_GNU_SOURCE -Iext -Iinclude -isystem $(BUILD)/generated \
   $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARY_PACKAGES) $(PROGRAM_PACKAGES)))
 COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -fPIC -fvisibility=hidden \
   -fno-trapping-math -ffp-contract=off
@@ -30,7 +32,7 @@ PROGRAM_SOURCES := $(wildcard ext/cli/*.c ext/cli/*/*.c)
 LIBRARY_SOURCES := $(filter-out ext/cli/% ext/bindings/%,$(wildcard ext/*.c ext/*/*.c ext/*/*/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 
-.PHONY: all deps tools test test-programs test-sanitized check-public format lint clean
+.PHONY: all compiler deps tools test test-programs test-sanitized check-public format lint clean
 all: $(BUILD)/spans.so $(BUILD)/sqlite-spans
 
 # A part with rules of its own may add to GENERATED_HEADERS, LIBRARY_SOURCES and test-programs.
@@ -43,14 +45,17 @@ PROGRAM_OBJECTS = $(PROGRAM_SOURCES:%.c=$(BUILD)/static/%.o)
 -include $(patsubst %.o,%.d,$(LOADABLE_OBJECTS) $(STATIC_OBJECTS) $(PROGRAM_OBJECTS))
 
 # In `make deps test`, nothing may compile before the packages are there.
-FIRST = $(filter deps,$(MAKECMDGOALS))
+compiler: $(filter deps,$(MAKECMDGOALS))
+	@printf '#if __GNUC__ < 16 && __clang_major__ < $(CLANG_VERSION)\n#error\n#endif\n' | \
+	  $(CC) -E - >/dev/null 2>&1 || { echo "sqlite-spans needs GCC 16 or Clang $(CLANG_VERSION)," \
+	  "and $(CC) is neither. Set CC to one." >&2; exit 1; }
 
-$(BUILD)/loadable/%.o: %.c | $(FIRST) $(GENERATED_HEADERS)
+$(BUILD)/loadable/%.o: %.c | compiler $(GENERATED_HEADERS)
 	@mkdir -p $(@D)
 	@echo "  CC  $<"
 	@$(COMPILE) -MMD -MP -c $< -o $@
 
-$(BUILD)/static/%.o: %.c | $(FIRST) $(GENERATED_HEADERS)
+$(BUILD)/static/%.o: %.c | compiler $(GENERATED_HEADERS)
 	@mkdir -p $(@D)
 	@$(COMPILE) -DSQLITE_CORE -MMD -MP -c $< -o $@
 
@@ -91,11 +96,14 @@ deps:
 	  $(AS_ROOT) apt-get update -qq && $(AS_ROOT) env DEBIAN_FRONTEND=noninteractive \
 	  apt-get install -y -qq --no-install-recommends $(DEBIAN_PACKAGES); fi
 
-CONDA_PACKAGES = python=3.12 'sqlite>=3.50' 'nodejs>=22' pytest ruff mypy python-duckdb datasette mcp litestream
+CONDA_PACKAGES = 'python>=3.13' 'sqlite>=3.53' pytest ruff mypy gcovr python-duckdb \
+  datasette mcp litestream
 tools: $(TOOLS)/bin/python
 $(TOOLS)/bin/python:
 	micromamba create -y -q -p $(abspath $(TOOLS)) -c conda-forge $(CONDA_PACKAGES)
 
+NPM_INSTALL = npm install --engine-strict --no-package-lock --ignore-scripts --no-audit --no-fund \
+  --loglevel=error
 PYTEST = SPANS_BUILD=$(abspath $(BUILD)) $(TEST_ENVIRONMENT) $(PYTHON) -m pytest -q -p no:cacheprovider
 test-programs: all $(UNIT_TESTS)
 test: test-programs
@@ -112,15 +120,15 @@ test-sanitized:
 
 C_FILES = $(shell find ext include tests demo -name node_modules -prune -o -name '*.[ch]' -print)
 format:
-	@clang-format -i $(C_FILES)
+	@clang-format-$(CLANG_VERSION) -i $(C_FILES)
 
 lint: tools $(addprefix tidy/,$(filter %.c,$(C_FILES)))
-	@clang-format --dry-run -Werror $(C_FILES)
+	@clang-format-$(CLANG_VERSION) --dry-run -Werror $(C_FILES)
 	@$(TOOLS)/bin/ruff check --no-cache ext tests demo
 	@$(TOOLS)/bin/mypy --strict --cache-dir=$(BUILD)/mypy ext/bindings
 
 tidy/%: | $(GENERATED_HEADERS)
-	@clang-tidy --quiet $* -- $(SOURCE_FLAGS) -DSQLITE_CORE 2>/dev/null
+	@clang-tidy-$(CLANG_VERSION) --quiet $* -- $(SOURCE_FLAGS) -DSQLITE_CORE 2>/dev/null
 
 clean:
 	rm -rf $(BUILD)

@@ -4,9 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static int deny_costs(void *state, int action, const char *table, const char *column,
-                      const char *database, const char *view) {
-  (void)state, (void)column, (void)database, (void)view;
+static int deny_costs(void *, int action, const char *table, const char *, const char *,
+                      const char *) {
   return action == SQLITE_READ && strcmp(table, "span_costs") == 0 ? SQLITE_DENY : SQLITE_OK;
 }
 
@@ -16,12 +15,13 @@ int main(int count, char **arguments) {
     return 2;
   }
   sqlite3 *db;
-  char *error = NULL, *reply = NULL;
-  int rc = sqlite3_open_v2(arguments[1], &db, SQLITE_OPEN_READONLY, NULL);
-  if (rc == SQLITE_OK) rc = sqlite3_spans_init(db, &error, NULL);
+  char *error = nullptr, *reply = nullptr;
+  int rc = sqlite3_open_v2(arguments[1], &db, SQLITE_OPEN_READONLY, nullptr);
+  if (rc == SQLITE_OK) rc = sqlite3_spans_init(db, &error, nullptr);
   if (rc == SQLITE_OK)
-    rc = sqlite3_spans_guard(db, "{\"limits\": {\"timeout_ms\": 5000}}", deny_costs, NULL, &error);
-  if (rc == SQLITE_OK) rc = sqlite3_spans_query(db, arguments[2], NULL, NULL, &reply);
+    rc = sqlite3_spans_guard(db, "{\"limits\": {\"timeout_ms\": 5000}}", deny_costs, nullptr,
+                             &error);
+  if (rc == SQLITE_OK) rc = sqlite3_spans_query(db, arguments[2], nullptr, nullptr, &reply);
   if (rc == SQLITE_OK)
     puts(reply);
   else

@@ -2,9 +2,8 @@
  * makes early in sqlite3_close(); a function's destructor runs after the last checkpoint is due. */
 #include "base/table.h"
 
-static int connect(sqlite3 *db, void *aux, int count, const char *const *arguments,
-                   sqlite3_vtab **table, char **message) {
-  (void)count, (void)arguments, (void)message;
+static int connect(sqlite3 *db, void *aux, int, const char *const *, sqlite3_vtab **table,
+                   char **) {
   int rc = table_connect(db, aux, "CREATE TABLE x(unused)", sizeof(function_table), table);
   if (rc == SQLITE_OK) ((connection *)aux)->is_anchored = true;
   return rc;
@@ -14,14 +13,13 @@ static int disconnect(sqlite3_vtab *table) {
   connection *c = ((function_table *)table)->connection;
   c->is_anchored = false;
   sqlite3_finalize(c->tick);
-  c->tick = NULL;
+  c->tick = nullptr;
   if (c->on_close) c->on_close(c);
   return table_disconnect(table);
 }
 
 /* With no usable plan, no statement can ever open the table. */
-static int best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
-  (void)table, (void)plan;
+static int best_index(sqlite3_vtab *, sqlite3_index_info *) {
   return SQLITE_CONSTRAINT;
 }
 

@@ -4,7 +4,7 @@
 #define BASE_API_H
 
 #include <sqlite3ext.h>
-#include <stdbool.h>
+#include <stdckdint.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>

@@ -16,7 +16,7 @@ bool arena_grow(arena *a, size_t size) {
   size_t room = size > usual ? size + SPARE_ROOM : usual;
   struct arena_block *block = sqlite3_malloc64(sizeof *block + room);
   if (!block) return error_no_memory(a->error);
-  *block = (struct arena_block){a->blocks, room, NULL};
+  *block = (struct arena_block){a->blocks, room, nullptr};
   a->blocks = block;
   a->next = (char *)(block + 1);
   a->end = a->next + room;
@@ -25,7 +25,7 @@ bool arena_grow(arena *a, size_t size) {
 
 void *arena_alloc(arena *a, size_t size) {
   void *memory = arena_take(a, size);
-  return memory ? memset(memory, 0, size) : NULL;
+  return memory ? memset(memory, 0, size) : nullptr;
 }
 
 char *arena_format(arena *a, const char *format, ...) {
@@ -34,25 +34,25 @@ char *arena_format(arena *a, const char *format, ...) {
   char *formatted = sqlite3_vmprintf(format, arguments);
   va_end(arguments);
   if (!formatted) error_no_memory(a->error);
-  char *copy = formatted ? arena_copy(a, text_of(formatted)) : NULL;
+  char *copy = formatted ? arena_copy(a, text_of(formatted)) : nullptr;
   sqlite3_free(formatted);
   return copy;
 }
 
 text arena_adopt(arena *a, buffer *source) {
   if (source->failed) error_no_memory(a->error);
-  const char *copy = source->failed ? NULL : arena_copy(a, buffer_view(source));
+  const char *copy = source->failed ? nullptr : arena_copy(a, buffer_view(source));
   text adopted = {copy, copy ? source->size : 0};
   buffer_free(source);
   return adopted;
 }
 
 void *arena_take_over(arena *a, buffer *source) {
-  struct arena_block *block = arena_take(a, 1) ? sqlite3_malloc64(sizeof *block) : NULL;
-  if (!block) return error_no_memory(a->error), NULL;
+  struct arena_block *block = arena_take(a, 1) ? sqlite3_malloc64(sizeof *block) : nullptr;
+  if (!block) return error_no_memory(a->error), nullptr;
   *block = (struct arena_block){a->blocks->older, source->size, source->at};
   a->blocks->older = block;
-  *source = (buffer){0};
+  *source = (buffer){};
   return block->taken_over;
 }
 
@@ -63,7 +63,7 @@ void *arena_push(arena *a, void *items, int *count, size_t item_size) {
   /* The capacity is never stored: it is the next power of two. */
   if ((used & (used - 1)) == 0) {
     char *larger = arena_take(a, (used ? used * 2 : 1) * item_size);
-    if (!larger) return NULL;
+    if (!larger) return nullptr;
     if (used) memcpy(larger, array, used * item_size);
     array = larger;
     memcpy(items, &array, sizeof array);
@@ -91,7 +91,7 @@ static void free_blocks(struct arena_block *block) {
 void arena_reset(arena *a) {
   if (!a->blocks) return;
   free_blocks(a->blocks->older);
-  a->blocks->older = NULL;
+  a->blocks->older = nullptr;
   a->next = (char *)(a->blocks + 1);
 }
 

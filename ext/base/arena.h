@@ -15,7 +15,7 @@ bool arena_grow(arena *a, size_t size);
 /* Aligned for any scalar, and not zeroed. */
 static inline void *arena_take(arena *a, size_t size) {
   size = size ? (size + 7) & ~(size_t)7 : 8;
-  if ((!a->blocks || size > (size_t)(a->end - a->next)) && !arena_grow(a, size)) return NULL;
+  if ((!a->blocks || size > (size_t)(a->end - a->next)) && !arena_grow(a, size)) return nullptr;
   a->next += size;
   return a->next - size;
 }
@@ -27,7 +27,7 @@ void *arena_alloc(arena *a, size_t size);
 /* Copies that end in a NUL. */
 static inline char *arena_copy(arena *a, text source) {
   char *copy = arena_take(a, source.size + 1);
-  if (!copy) return NULL;
+  if (!copy) return nullptr;
   if (source.at) memcpy(copy, source.at, source.size);
   copy[source.size] = '\0';
   return copy;

@@ -18,7 +18,7 @@ bool buffer_unbase64(buffer *out, text base64) {
   int bits = 0;
   for (size_t i = 0; i < base64.size; i++) {
     char c = base64.at[i];
-    const char *found = c ? strchr(BASE64, c == '-' ? '+' : c == '_' ? '/' : c) : NULL;
+    const char *found = c ? strchr(BASE64, c == '-' ? '+' : c == '_' ? '/' : c) : nullptr;
     if (!found) return false;
     group = group << 6 | (uint32_t)(found - BASE64);
     bits += 6;

@@ -71,7 +71,7 @@ static const char *add_members(census *c, text object, uint32_t parent, int dept
     bool enters = type == JSON_OBJECT && path != INTERN_NONE && depth < CENSUS_DEPTH;
     const char *end = enters ? add_members(c, members.value, path, depth + 1)
                              : json_skip(members.value.at, members.end);
-    if (!end || c->failed) return NULL;
+    if (!end || c->failed) return nullptr;
     json_items_resume(&members, end);
     if (path == INTERN_NONE) continue;
     text json = {members.value.at, (size_t)(end - members.value.at)};
@@ -79,7 +79,7 @@ static const char *add_members(census *c, text object, uint32_t parent, int dept
     if (c->visit) c->visit(c, path, json);
   }
   return members.is_object && members.at < members.end && *members.at == '}' ? members.at + 1
-                                                                             : NULL;
+                                                                             : nullptr;
 }
 
 void census_add(census *c, text document) {
@@ -108,7 +108,7 @@ void census_write(const census *c, buffer *out) {
 
 bool census_merge(census *c, text written) {
   byte_reader in = {written, false};
-  buffer renumbered = {0};
+  buffer renumbered = {};
   while (in.rest.size && !in.overran && !c->failed) {
     text key = bytes_get_text(&in);
     int64_t documents = (int64_t)bytes_get(&in, 4);

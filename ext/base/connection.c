@@ -29,11 +29,11 @@ void *connection_state(connection *c, connection_slot slot, size_t size, void (*
 
 bool connection_prepare_as(connection *c, statement_author author, const char *sql,
                            sqlite3_stmt **statement, error *e) {
-  *statement = NULL;
+  *statement = nullptr;
   if (!sql) return error_no_memory(e);
   statement_author outer = c->author;
   c->author = author;
-  int rc = sqlite3_prepare_v2(c->db, sql, -1, statement, NULL);
+  int rc = sqlite3_prepare_v2(c->db, sql, -1, statement, nullptr);
   c->author = outer;
   return error_check(e, c->db, rc);
 }
@@ -78,9 +78,9 @@ bool connection_read_integer(connection *c, const char *sql, int64_t *result, er
 }
 
 const char *connection_vfs_name(connection *c) {
-  sqlite3_vfs *vfs = NULL;
+  sqlite3_vfs *vfs = nullptr;
   sqlite3_file_control(c->db, "main", SQLITE_FCNTL_VFS_POINTER, &vfs);
-  return vfs ? vfs->zName : NULL;
+  return vfs ? vfs->zName : nullptr;
 }
 
 bool connection_is_contiguous(connection *c) {
@@ -109,7 +109,7 @@ static bool run_tick(connection *c, error *e) {
   sqlite3_reset(c->tick);
   if (!connection_anchor(c)) {
     sqlite3_finalize(c->tick);
-    c->tick = NULL;
+    c->tick = nullptr;
   }
   return !failed(e);
 }
@@ -137,10 +137,10 @@ write_mark connection_write_mark(connection *c) {
 }
 
 const char *connection_write_under_way(connection *c) {
-  if (sqlite3_txn_state(c->db, "main") != SQLITE_TXN_WRITE) return NULL;
-  for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(c->db, each));)
+  if (sqlite3_txn_state(c->db, "main") != SQLITE_TXN_WRITE) return nullptr;
+  for (sqlite3_stmt *each = nullptr; (each = sqlite3_next_stmt(c->db, each));)
     if (sqlite3_stmt_busy(each) && !sqlite3_stmt_readonly(each)) return sqlite3_sql(each);
-  return NULL;
+  return nullptr;
 }
 
 bool write_marks_equal(write_mark a, write_mark b) {

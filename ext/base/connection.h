@@ -101,10 +101,11 @@ bool connection_may_write(connection *c, const char *function, error *e);
 void *function_statement_state(sqlite3_context *context, int slot, size_t size,
                                void (*release)(void *));
 
-#define PURE_FUNCTION (SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS)
-#define GIVES_JSON 0x1000000 /* SQLITE_RESULT_SUBTYPE, which headers before 3.45 lack */
-#define JSON_SUBTYPE 'J'
-#define ONLY_STEPS 0x40000000 /* ours: `scalar` is the step of an aggregate that gives NULL */
+constexpr int PURE_FUNCTION = SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS;
+constexpr int GIVES_JSON = 0x1000000; /* SQLITE_RESULT_SUBTYPE, which headers before 3.45 lack */
+constexpr int JSON_SUBTYPE = 'J';
+/* Ours: `scalar` is the step of an aggregate that gives NULL. */
+constexpr int ONLY_STEPS = 0x40000000;
 
 /* Of the functions by which our own statements report back. Each needs a pointer, so SQL gets
  * nothing from one. */

@@ -6,7 +6,7 @@
 
 void error_clear(error *e) {
   e->rc = SQLITE_OK;
-  e->code = NULL;
+  e->code = nullptr;
   e->offset = NO_OFFSET;
   e->sealed = false;
   e->message[0] = e->hint[0] = e->identifier[0] = '\0';
@@ -36,7 +36,7 @@ static void record(error *e, int rc, const char *code, int offset, const char *f
 bool error_set(error *e, int rc, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  record(e, rc, NULL, NO_OFFSET, format, arguments);
+  record(e, rc, nullptr, NO_OFFSET, format, arguments);
   va_end(arguments);
   return false;
 }
@@ -85,7 +85,7 @@ char *error_text(const error *e) {
 }
 
 void error_result(const error *e, sqlite3_context *context) {
-  char *message = e->rc == SQLITE_NOMEM ? NULL : error_text(e);
+  char *message = e->rc == SQLITE_NOMEM ? nullptr : error_text(e);
   if (!message) {
     sqlite3_result_error_nomem(context);
     return;
@@ -112,7 +112,7 @@ void error_show_place(error *e, text source, const char *what) {
     start--;
   while (end < source.at + source.size && *end != '\n' && *end != '\r') end++;
   bool is_cut = start > source.at && start[-1] != '\n';
-  buffer shown = {0};
+  buffer shown = {};
   buffer_format(&shown, "%.*s, at offset %d of the %s\n  %s",
                 (int)text_prefix(text_of(e->message), 190).size, e->message, e->offset, what,
                 is_cut ? "…" : "");

@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 
-#define NO_OFFSET (-1)
+constexpr int NO_OFFSET = -1;
 
-/* Start it with error_clear() or {0}. */
+/* Start it with error_clear() or {}. */
 typedef struct {
   int rc;           /* an SQLite result code; SQLITE_OK until something fails */
   const char *code; /* the envelope's code for a refusal, else NULL */

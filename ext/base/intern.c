@@ -111,5 +111,5 @@ void intern_free(intern_table *table) {
   buffer_free(&table->bytes);
   buffer_free(&table->ends);
   sqlite3_free(table->slots);
-  *table = (intern_table){0};
+  *table = (intern_table){};
 }

@@ -28,7 +28,7 @@ static inline const char *skip_string(const char *at, const char *end) {
     if (end - at <= step) break;
     at += step;
   }
-  return NULL;
+  return nullptr;
 }
 
 const char *json_skip_string(const char *at, const char *end) {
@@ -84,16 +84,16 @@ static const char *skip_container(const char *at, const char *end) {
       if (!depth) return at + done + i + 1;
     }
   }
-  return NULL;
+  return nullptr;
 }
 
 const char *json_skip(const char *at, const char *end) {
-  if (at >= end) return NULL;
+  if (at >= end) return nullptr;
   if (*at == '"') return skip_string(at, end);
   if (*at != '{' && *at != '[') {
     const char *start = at;
     while (at < end && *at != ',' && *at != '}' && *at != ']' && (uint8_t)*at > ' ') at++;
-    return at > start ? at : NULL;
+    return at > start ? at : nullptr;
   }
   return skip_container(at, end);
 }
@@ -101,7 +101,7 @@ const char *json_skip(const char *at, const char *end) {
 static const char *skip_digits(const char *at, const char *end) {
   const char *start = at;
   while (at < end && is_digit(*at)) at++;
-  return at > start ? at : NULL;
+  return at > start ? at : nullptr;
 }
 
 const char *json_skip_number(const char *at, const char *end) {
@@ -114,9 +114,9 @@ const char *json_skip_number(const char *at, const char *end) {
 }
 
 json_items json_items_of(text json) {
-  if (!json.size) return (json_items){0};
+  if (!json.size) return (json_items){};
   const char *end = json.at + json.size, *at = json_skip_space(json.at, end);
-  if (at == end || (*at != '{' && *at != '[')) return (json_items){0};
+  if (at == end || (*at != '{' && *at != '[')) return (json_items){};
   return (json_items){.at = at + 1, .end = end, .is_object = *at == '{'};
 }
 
@@ -128,7 +128,7 @@ bool json_next_unmeasured(json_items *items) {
     return false;
   }
   if (items->is_object) {
-    const char *after = *at == '"' ? skip_string(at, end) : NULL;
+    const char *after = *at == '"' ? skip_string(at, end) : nullptr;
     if (!after) return false;
     items->key = (text){at, (size_t)(after - at)};
     at = json_skip_space(after, end);
@@ -144,7 +144,7 @@ bool json_next(json_items *items) {
   const char *after = json_skip(items->value.at, items->end);
   json_items_resume(items, after);
   if (after) items->value.size = (size_t)(after - items->value.at);
-  return after != NULL;
+  return after != nullptr;
 }
 
 text json_member(text object, const char *key) {

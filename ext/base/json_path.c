@@ -9,32 +9,32 @@ static const char *parse_step(arena *a, const char *at, const char *end, json_st
     while (stop < end && is_digit(*stop)) stop++;
     bool closed = stop < end && *stop == ']';
     text digits = {start, (size_t)(stop - start)};
-    return closed && number_parse_integer(digits, &step->index) ? stop + 1 : NULL;
+    return closed && number_parse_integer(digits, &step->index) ? stop + 1 : nullptr;
   }
-  if (*at != '.' || start == end) return NULL;
+  if (*at != '.' || start == end) return nullptr;
   if (*start == '"') {
-    if (!(stop = json_skip_string(start, end))) return NULL;
-    buffer key = {0};
+    if (!(stop = json_skip_string(start, end))) return nullptr;
+    buffer key = {};
     json_unescape(&key, (text){start, (size_t)(stop - start)});
     step->key = arena_adopt(a, &key);
   } else {
     while (stop < end && *stop != '.' && *stop != '[') stop++;
-    if (stop == start) return NULL;
+    if (stop == start) return nullptr;
     step->key.size = (size_t)(stop - start);
     step->key.at = arena_copy(a, (text){start, step->key.size});
   }
-  return step->key.at ? stop : NULL;
+  return step->key.at ? stop : nullptr;
 }
 
 bool json_path_parse(arena *a, text spelling, json_path *path) {
-  *path = (json_path){0};
+  *path = (json_path){};
   if (!spelling.size || spelling.at[0] != '$') return false;
   const char *at = spelling.at + 1, *end = spelling.at + spelling.size;
   while (at && at < end) {
     json_step *step = ARENA_PUSH(a, path->steps, path->count);
-    at = step ? parse_step(a, at, end, step) : NULL;
+    at = step ? parse_step(a, at, end, step) : nullptr;
   }
-  return at != NULL;
+  return at != nullptr;
 }
 
 void json_path_write(buffer *out, json_path path) {
@@ -53,7 +53,7 @@ void json_path_write(buffer *out, json_path path) {
 /* The document from the start of the item that `step` names. */
 static text descend(text rest, json_step step) {
   json_items items = json_items_of(rest);
-  if (items.is_object != (step.key.at != NULL)) return NO_TEXT;
+  if (items.is_object != (step.key.at != nullptr)) return NO_TEXT;
   for (int64_t i = 0; json_next_unmeasured(&items); i++) {
     if (items.is_object ? json_string_equals(items.key, step.key) : i == step.index)
       return items.value;

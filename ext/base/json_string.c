@@ -96,7 +96,7 @@ bool json_write_string(buffer *out, text plain) {
 
 text json_string_copy(arena *a, text json) {
   if (json_type_of(json) != JSON_STRING) return NO_TEXT;
-  buffer plain = {0};
+  buffer plain = {};
   json_unescape(&plain, json);
   return arena_adopt(a, &plain);
 }

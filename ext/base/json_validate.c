@@ -10,7 +10,7 @@ typedef struct {
 static const char *reject(validation *v, const char *at, const char *cause) {
   v->fault = at;
   v->cause = at < v->end ? cause : "the text ends in the middle of a value";
-  return NULL;
+  return nullptr;
 }
 
 static inline const char *validate_string(validation *v, const char *at) {
@@ -18,7 +18,7 @@ static inline const char *validate_string(validation *v, const char *at) {
     at = next_special(at, v->end, false);
     if (at < v->end && *at == '"') return at + 1;
     if (at == v->end || *at != '\\') return reject(v, at, "a control character inside a string");
-    if (at + 1 == v->end) return reject(v, v->end, NULL);
+    if (at + 1 == v->end) return reject(v, v->end, nullptr);
     if (!short_escape(at[1]) && (at[1] != 'u' || four_hex_digits(at + 2, v->end) < 0))
       return reject(v, at, "a bad escape inside a string");
   }
@@ -26,11 +26,11 @@ static inline const char *validate_string(validation *v, const char *at) {
 
 static const char *validate_scalar(validation *v, const char *at) {
   if (at < v->end && *at == '"') return validate_string(v, at);
-  const char *word = at == v->end ? NULL
+  const char *word = at == v->end ? nullptr
                      : *at == 't' ? "true"
                      : *at == 'f' ? "false"
                      : *at == 'n' ? "null"
-                                  : NULL;
+                                  : nullptr;
   if (word && (size_t)(v->end - at) >= strlen(word) && memcmp(at, word, strlen(word)) == 0)
     return at + strlen(word);
   const char *after = json_skip_number(at, v->end);
@@ -45,7 +45,7 @@ static const char *validate_scalar(validation *v, const char *at) {
 static const char *validate_key(validation *v, const char *at) {
   if (at == v->end || *at != '"') return reject(v, at, "a quoted key is expected");
   at = validate_string(v, at);
-  if (!at) return NULL;
+  if (!at) return nullptr;
   at = json_skip_space(at, v->end);
   if (at == v->end || *at != ':') return reject(v, at, "a colon is expected");
   return json_skip_space(at + 1, v->end);
@@ -56,14 +56,14 @@ static const char *validate(validation *v, const char *at) {
   int depth = 0;
   for (;;) {
     at = json_skip_space(at, v->end);
-    if (depth && closers[depth - 1] == '}' && !(at = validate_key(v, at))) return NULL;
+    if (depth && closers[depth - 1] == '}' && !(at = validate_key(v, at))) return nullptr;
     if (at < v->end && (*at == '{' || *at == '[')) {
       if (depth == JSON_MAX_DEPTH) return reject(v, at, "values nest more than 1000 deep");
       closers[depth++] = (char)(*at + 2);
       at = json_skip_space(at + 1, v->end);
       if (at == v->end || *at != closers[depth - 1]) continue;
     } else if (!(at = validate_scalar(v, at))) {
-      return NULL;
+      return nullptr;
     }
     for (; depth; depth--, at++) {
       at = json_skip_space(at, v->end);
@@ -98,7 +98,7 @@ const char *json_fault(text document, size_t *place) {
   if (!document.size) return "a value is expected";
   validation v = {.end = document.at + document.size};
   const char *after = validate(&v, document.at);
-  if (after && json_skip_space(after, v.end) == v.end) return NULL;
+  if (after && json_skip_space(after, v.end) == v.end) return nullptr;
   *place = (size_t)((after ? after : v.fault) - document.at);
   return after ? "there is more after the value" : v.cause;
 }
@@ -109,6 +109,6 @@ const char *json_complaint(arena *a, text document) {
   int line = 1;
   for (size_t i = 0; i < place; i++) line += document.at[i] == '\n';
   const char *complaint =
-      cause ? arena_format(a, "line %d is not valid JSON: %s", line, cause) : NULL;
+      cause ? arena_format(a, "line %d is not valid JSON: %s", line, cause) : nullptr;
   return complaint ? complaint : cause;
 }

@@ -62,7 +62,7 @@ bool number_parse_real(text digits, double *result) {
     *result = (double)whole / scale;
   } else {
     snprintf(plain + count, sizeof plain - count, "e%lld", (long long)exponent);
-    *result = strtod(plain, NULL);
+    *result = strtod(plain, nullptr);
   }
   if (negative) *result = -*result;
   return true;
@@ -100,7 +100,7 @@ static void write_digits(buffer *out, double magnitude, int precision) {
   const char *at = printed;
   for (; *at && *at != 'e'; at++)
     if (is_digit(*at)) digits[count++] = *at;
-  lay_out(out, digits, count, *at ? (int)strtol(at + 1, NULL, 10) : 0);
+  lay_out(out, digits, count, *at ? (int)strtol(at + 1, nullptr, 10) : 0);
 }
 
 /* Latencies, scores and whole numbers have few decimals, and need no printf. */

@@ -4,7 +4,7 @@
 
 static void *zeroed(size_t size) {
   void *memory = sqlite3_malloc64(size);
-  return memory ? memset(memory, 0, size) : NULL;
+  return memory ? memset(memory, 0, size) : nullptr;
 }
 
 int table_connect(sqlite3 *db, void *aux, const char *declaration, size_t size,
@@ -35,7 +35,7 @@ int table_disconnect(sqlite3_vtab *table) {
 int table_open(sqlite3_vtab *base, size_t size, sqlite3_vtab_cursor **cursor) {
   function_table *table = (function_table *)base;
   *cursor = table->spare ? table->spare : zeroed(size);
-  table->spare = NULL;
+  table->spare = nullptr;
   return *cursor ? SQLITE_OK : SQLITE_NOMEM;
 }
 

@@ -91,7 +91,7 @@ void buffer_format(buffer *out, const char *format, ...) {
 }
 
 const char *buffer_terminate(buffer *out) {
-  if (out->failed || !buffer_reserve(out, 0)) return NULL;
+  if (out->failed || !buffer_reserve(out, 0)) return nullptr;
   out->at[out->size] = '\0';
   return out->at;
 }
@@ -99,7 +99,7 @@ const char *buffer_terminate(buffer *out) {
 void buffer_result(buffer *out, sqlite3_context *context) {
   if (buffer_terminate(out)) {
     sqlite3_result_text64(context, out->at, out->size, sqlite3_free, SQLITE_UTF8);
-    out->at = NULL;
+    out->at = nullptr;
   } else {
     sqlite3_result_error_nomem(context);
   }
@@ -108,5 +108,5 @@ void buffer_result(buffer *out, sqlite3_context *context) {
 
 void buffer_free(buffer *out) {
   sqlite3_free(out->at);
-  *out = (buffer){0};
+  *out = (buffer){};
 }

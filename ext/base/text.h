@@ -11,7 +11,7 @@ typedef struct {
 } text;
 
 #define TEXT(literal) ((text){"" literal, sizeof(literal) - 1})
-#define NO_TEXT ((text){NULL, 0})
+#define NO_TEXT ((text){nullptr, 0})
 
 static inline text text_of(const char *string) {
   return (text){string, string ? strlen(string) : 0};

@@ -7,19 +7,18 @@ bool time_of_value(value v, int64_t *micros, unsigned *form) {
 
 bool time_of_operand(value v, int64_t *micros) {
   enum { SHORTEST_EPOCH = 9 };
-  return time_of_value(v, micros, NULL) ||
+  return time_of_value(v, micros, nullptr) ||
          (v.type == VALUE_TEXT && v.bytes.size >= SHORTEST_EPOCH &&
-          time_of_value(value_to_number(v), micros, NULL));
+          time_of_value(value_to_number(v), micros, nullptr));
 }
 
 /* Any number, however short, arrives here as text, by the column's affinity. */
 static bool instant_of(text spelling, int64_t *micros) {
-  return timestamp_parse(spelling, micros, NULL) ||
-         time_of_value(value_to_number(text_value(spelling)), micros, NULL);
+  return timestamp_parse(spelling, micros, nullptr) ||
+         time_of_value(value_to_number(text_value(spelling)), micros, nullptr);
 }
 
-int time_collation(void *unused, int a_size, const void *a, int b_size, const void *b) {
-  (void)unused;
+int time_collation(void *, int a_size, const void *a, int b_size, const void *b) {
   text left = {a, (size_t)a_size}, right = {b, (size_t)b_size};
   int64_t left_micros = 0, right_micros = 0;
   bool left_is_time = instant_of(left, &left_micros),

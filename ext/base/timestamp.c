@@ -113,7 +113,7 @@ bool timestamp_parse(text spelling, int64_t *micros, unsigned *form) {
   if (timestamp_parse_stored(spelling, micros)) return true;
   text rest = text_trim(spelling);
   *form = rest.size == spelling.size ? 0 : TIMESTAMP_IS_LOOSE;
-  civil_time t = {0};
+  civil_time t = {};
   if (!take_digits(&rest, 4, &t.year)) return false;
   bool compact = !take_char(&rest, '-');
   if (compact) *form |= TIMESTAMP_IS_LOOSE;
@@ -160,12 +160,12 @@ bool timestamp_parse_relative(text spelling, int64_t *micros) {
   double age = 0;
   if (take_char(&rest, '-')) {
     const char *unit =
-        rest.size && rest.at[rest.size - 1] ? strchr(UNITS, rest.at[rest.size - 1]) : NULL;
+        rest.size && rest.at[rest.size - 1] ? strchr(UNITS, rest.at[rest.size - 1]) : nullptr;
     if (!unit || !number_parse_real((text){rest.at, rest.size - 1}, &age)) return false;
     age *= SECONDS[unit - UNITS] * 1e6;
     if (!(age >= 0 && age < 1e18)) return false;
   } else if (!text_is_name(rest, "now")) {
-    return timestamp_parse(rest, micros, NULL);
+    return timestamp_parse(rest, micros, nullptr);
   }
   *micros = read_clock(CLOCK_REALTIME) - (int64_t)age;
   return timestamp_in_range(*micros);

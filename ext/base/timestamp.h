@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 
-#define MICROS_PER_SECOND INT64_C(1000000)
-#define MICROS_PER_DAY (86400 * MICROS_PER_SECOND)
+constexpr int64_t MICROS_PER_SECOND = 1'000'000;
+constexpr int64_t MICROS_PER_DAY = 86400 * MICROS_PER_SECOND;
 
 /* Phoenix stores "YYYY-MM-DD HH:MM:SS.ffffff"; defaulted columns stop after the seconds. */
 enum { TIMESTAMP_SIZE = 26, TIMESTAMP_WHOLE_SIZE = 19 };

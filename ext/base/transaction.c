@@ -7,14 +7,15 @@
 enum { UNDO_ATTEMPTS = 4 };
 
 static sqlite3_stmt *prepare_tripwire(transaction *t, error *e) {
-  sqlite3_stmt *statement = NULL;
-  int rc = sqlite3_prepare_v2(t->connection->db, "PRAGMA main.journal_mode", -1, &statement, NULL);
+  sqlite3_stmt *statement = nullptr;
+  int rc =
+      sqlite3_prepare_v2(t->connection->db, "PRAGMA main.journal_mode", -1, &statement, nullptr);
   if (rc != SQLITE_AUTH) error_check(e, t->connection->db, rc);
   return statement;
 }
 
 static bool is_writing(sqlite3 *db) {
-  for (sqlite3_stmt *s = sqlite3_next_stmt(db, NULL); s; s = sqlite3_next_stmt(db, s))
+  for (sqlite3_stmt *s = sqlite3_next_stmt(db, nullptr); s; s = sqlite3_next_stmt(db, s))
     if (sqlite3_stmt_busy(s) && !sqlite3_stmt_readonly(s)) return true;
   return false;
 }
@@ -31,7 +32,7 @@ bool transaction_begin(transaction *t, connection *c, const char *function, erro
   t->tripwire = prepare_tripwire(t, e);
   if (failed(e)) return false;
   const char *sql = t->is_outermost ? "BEGIN IMMEDIATE" : "SAVEPOINT sqlite_spans";
-  bool began = error_check(e, c->db, sqlite3_exec(c->db, sql, NULL, NULL, NULL));
+  bool began = error_check(e, c->db, sqlite3_exec(c->db, sql, nullptr, nullptr, nullptr));
   t->is_open = t->is_outermost ? !sqlite3_get_autocommit(c->db) : began;
   if (began && t->tripwire) error_check(e, c->db, sqlite3_step(t->tripwire));
   return !failed(e);
@@ -49,13 +50,13 @@ bool transaction_allow_drops(transaction *t, error *e) {
 
 static void keep(transaction *t, error *e) {
   sqlite3 *db = t->connection->db;
-  sqlite3_stmt *commit = NULL, *unstarted = prepare_tripwire(t, e);
+  sqlite3_stmt *commit = nullptr, *unstarted = prepare_tripwire(t, e);
   const char *sql = t->is_outermost ? "COMMIT" : "RELEASE sqlite_spans";
-  if (!failed(e) && error_check(e, db, sqlite3_prepare_v2(db, sql, -1, &commit, NULL))) {
+  if (!failed(e) && error_check(e, db, sqlite3_prepare_v2(db, sql, -1, &commit, nullptr))) {
     /* No commit passes a running writer, and the old one may be too stale to start again. */
     sqlite3_finalize(t->tripwire);
     t->tripwire = unstarted;
-    unstarted = NULL;
+    unstarted = nullptr;
     int rc = sqlite3_step(commit);
     /* A progress handler can object after the work is done. */
     bool is_done = rc == SQLITE_INTERRUPT && t->is_outermost && sqlite3_get_autocommit(db);
@@ -69,9 +70,9 @@ static void undo(transaction *t) {
   sqlite3 *db = t->connection->db;
   const char *sql = t->is_outermost ? "ROLLBACK" : "ROLLBACK TO sqlite_spans";
   for (int i = 0; i < UNDO_ATTEMPTS && !sqlite3_get_autocommit(db); i++) {
-    if (sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK) {
+    if (sqlite3_exec(db, sql, nullptr, nullptr, nullptr) == SQLITE_OK) {
       sqlite3_reset(t->tripwire);
-      if (!t->is_outermost) sqlite3_exec(db, "RELEASE sqlite_spans", NULL, NULL, NULL);
+      if (!t->is_outermost) sqlite3_exec(db, "RELEASE sqlite_spans", nullptr, nullptr, nullptr);
       return;
     }
     if (t->tripwire) sqlite3_step(t->tripwire);
@@ -83,6 +84,6 @@ bool transaction_end(transaction *t, error *e) {
   if (t->is_open && failed(e)) undo(t);
   sqlite3_finalize(t->tripwire);
   if (t->connection) sqlite3_set_last_insert_rowid(t->connection->db, t->last_rowid);
-  *t = (transaction){0};
+  *t = (transaction){};
   return !failed(e);
 }

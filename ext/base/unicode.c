@@ -38,7 +38,7 @@ const char *unicode_first_fault(text bytes) {
         return at;
     }
   }
-  return NULL;
+  return nullptr;
 }
 
 void unicode_fold(buffer *out, text source) {
@@ -71,7 +71,7 @@ bool unicode_contains(text haystack, text folded_needle, buffer *scratch) {
   scratch->size = 0;
   unicode_fold(scratch, haystack);
   text folded = buffer_view(scratch);
-  return memmem(folded.at, folded.size, folded_needle.at, folded_needle.size) != NULL;
+  return memmem(folded.at, folded.size, folded_needle.at, folded_needle.size) != nullptr;
 }
 
 static size_t width_of(int32_t point) {

@@ -94,7 +94,7 @@ value value_of_json(text json, buffer *scratch) {
 
 value value_keep_json(arena *a, text json) {
   return json_type_of(json) == JSON_STRING ? text_value(json_string_copy(a, json))
-                                           : value_keep(a, value_of_json(json, NULL));
+                                           : value_keep(a, value_of_json(json, nullptr));
 }
 
 value value_to_number(value raw) {

@@ -10,9 +10,9 @@ typedef enum { VALUE_NULL, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT, VALUE_BLOB } v
 typedef struct {
   value_type type;
   union {
+    text bytes; /* first, since only that member is sure to be zeroed */
     int64_t integer;
     double real;
-    text bytes;
   };
 } value;
 

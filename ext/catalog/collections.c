@@ -36,12 +36,12 @@ const collection COLLECTIONS[] = {
     {GRAIN_SESSION, ELEMENT_NONE, "span_cost_details", ELEMENT_COST_DETAIL,
      SESSION_TRACES(COST_DETAILS) "$_c.trace_rowid = $_t.id AND $.span_cost_id = $_c.id"},
     {GRAIN_SESSION, ELEMENT_TRACE, "spans", ELEMENT_SPAN, "spans $ WHERE $.trace_rowid = ^.id"},
-    {0}};
+    {}};
 
 const collection *collection_named(grain g, element_kind owner, const char *name) {
   for (const collection *each = COLLECTIONS; each->name; each++)
     if (each->grain == g && each->owner == owner && strcmp(each->name, name) == 0) return each;
-  return NULL;
+  return nullptr;
 }
 
 #define SPAN_BASICS                                                                                \
@@ -70,7 +70,7 @@ static const field OTHER_FIELDS[] = {
     {.name = "cost_per_token", .type = TYPE_NUMBER}};
 
 const field *element_field(grain g, element_kind element, const char *name) {
-  if (!word_in(name, element_field_names(g, element))) return NULL;
+  if (!word_in(name, element_field_names(g, element))) return nullptr;
   for (size_t i = 0; i < COUNT_OF(OTHER_FIELDS); i++)
     if (strcmp(OTHER_FIELDS[i].name, name) == 0) return &OTHER_FIELDS[i];
   return field_named(GRAIN_SPAN, name, FIELD_IN_FILTER | FIELD_EVERYDAY);

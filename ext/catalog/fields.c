@@ -15,12 +15,11 @@
 
 enum { BOTH = FIELD_IN_FILTER | FIELD_IN_TABLE, EVERYDAY = FIELD_EVERYDAY | FIELD_IN_TABLE };
 
-#define STORED(name_, type_, flags_)                                                               \
-  { .name = (name_), .type = (type_), .flags = (flags_) }
+#define STORED(name_, type_, flags_) {.name = (name_), .type = (type_), .flags = (flags_)}
 #define COMPUTED(name_, type_, flags_, sql_)                                                       \
-  { .name = (name_), .type = (type_), .flags = (flags_), .sql = (sql_) }
+  {.name = (name_), .type = (type_), .flags = (flags_), .sql = (sql_)}
 #define TOTAL(name_, over_, sql_)                                                                  \
-  { .name = (name_), .type = TYPE_NUMBER, .flags = BOTH, .sql = (sql_), .over = (over_) }
+  {.name = (name_), .type = TYPE_NUMBER, .flags = BOTH, .sql = (sql_), .over = (over_)}
 
 static const field SPAN_FIELDS[] = {
     STORED("id", TYPE_NUMBER, FIELD_IN_TABLE),
@@ -66,7 +65,7 @@ static const field SPAN_FIELDS[] = {
     COMPUTED(
         "llm_token_count_total", TYPE_NUMBER, FIELD_EVERYDAY,
         "coalesce(self.llm_token_count_prompt, 0) + coalesce(self.llm_token_count_completion, 0)"),
-    {0}};
+    {}};
 
 #define SHARED_TOTALS                                                                              \
   TOTAL("token_count_prompt", OVER_SPANS, LLM_SUM("s.llm_token_count_prompt")),                    \
@@ -94,7 +93,7 @@ static const field TRACE_FIELDS[] = {
     SHARED_TOTALS,
     STORED("project_rowid", TYPE_NUMBER, FIELD_IN_TABLE),
     STORED("project_session_rowid", TYPE_NUMBER, FIELD_IN_TABLE),
-    {0}};
+    {}};
 
 static const field SESSION_FIELDS[] = {
     STORED("id", TYPE_NUMBER, FIELD_IN_TABLE),
@@ -111,7 +110,7 @@ static const field SESSION_FIELDS[] = {
           "count(DISTINCT s.trace_rowid) FILTER (WHERE s.cumulative_error_count > 0)"),
     SHARED_TOTALS,
     STORED("project_id", TYPE_NUMBER, FIELD_IN_TABLE),
-    {0}};
+    {}};
 
 /* CROSS JOIN and the unary plus keep SQLite on the index by trace: without statistics it would as
  * soon start from every root span of the database. */
@@ -152,13 +151,13 @@ const char TRACE_USER_SQL[] =
 const field *field_named(grain g, const char *name, unsigned flags) {
   for (const field *f = GRAINS[g].fields; f->name; f++)
     if ((f->flags & flags) && strcmp(f->name, name) == 0) return f;
-  return NULL;
+  return nullptr;
 }
 
 const grain_info *grain_of_function(const char *function) {
   for (int g = 0; g < GRAIN_COUNT; g++)
     if (same_name(GRAINS[g].function, function)) return &GRAINS[g];
-  return NULL;
+  return nullptr;
 }
 
 const char *field_sql(connection *c, arena *a, grain g, const field *f) {
@@ -199,7 +198,7 @@ bool sql_is_readable(connection *c, const char *table, const char *sql) {
     const char *end = skip_word(at);
     if (end == at) {
       if (*at == '\'') at = strchr(at + 1, '\'');
-      at += at != NULL;
+      at += at != nullptr;
     } else if (*end == '.') {
       const char *read = table_of_alias((text){at, (size_t)(end - at)}, table);
       char column[64];
@@ -230,5 +229,5 @@ const virtual_column *virtual_column_named(const known_table *table, const char 
   for (const virtual_column *column = VIRTUAL_COLUMNS; column < VIRTUAL_COLUMNS + VIRTUAL_COUNT;
        column++)
     if (same_name(column->name, name) && has_virtual_column(table, column)) return column;
-  return NULL;
+  return nullptr;
 }

@@ -184,11 +184,11 @@ const known_function KNOWN_FUNCTIONS[] = {
     {"spans_attribute", 0, 0},
     {"spans_array", 0, 0},
     {"spans_exception", 0, 0},
-    {0}};
+    {}};
 
 const known_function *known_function_named(const char *name) {
   char first = ascii_lower(name[0]);
   for (const known_function *function = KNOWN_FUNCTIONS; function->name; function++)
     if (function->name[0] == first && same_name(function->name, name)) return function;
-  return NULL;
+  return nullptr;
 }

@@ -13,7 +13,7 @@ bool policy_bind(connection *c, policy *p, error *e) {
     p->allows_views |= tables[i].is_view && policy_allows_table(p, tables[i].name);
   for (int i = 0; i < p->table_count; i++) {
     const policy_table *entry = &p->tables[i];
-    const schema_table *table = entry->hidden_count ? schema_find(c, entry->name, e) : NULL;
+    const schema_table *table = entry->hidden_count ? schema_find(c, entry->name, e) : nullptr;
     if (table && table->is_virtual)
       return error_refuse(
           e, "invalid_argument", NO_OFFSET,
@@ -36,11 +36,11 @@ bool policy_bind(connection *c, policy *p, error *e) {
 static const policy_table *own_entry(const policy *p, const char *table) {
   for (int i = 0; i < p->table_count; i++)
     if (same_name(p->tables[i].name, table)) return &p->tables[i];
-  return NULL;
+  return nullptr;
 }
 
 const policy_table *policy_table_named(const policy *p, const char *table) {
-  const policy_table *entry = NULL;
+  const policy_table *entry = nullptr;
   for (; p && !entry; p = p->outer) entry = own_entry(p, table);
   return entry;
 }
@@ -50,7 +50,7 @@ bool policy_allows_table(const policy *p, const char *table) {
   if (sqlite3_strnicmp(table, INDEX_PREFIX, sizeof INDEX_PREFIX - 1) == 0) return false;
   for (; p->outer; p = p->outer)
     if (p->lists_tables && !own_entry(p, table)) return false;
-  return p->lists_tables ? own_entry(p, table) != NULL
+  return p->lists_tables ? own_entry(p, table) != nullptr
                          : p->trace_layout && known_table_named(table);
 }
 

@@ -18,7 +18,7 @@ static bool reject(arena *a, const char *where, const char *problem) {
 /* `keys` is NULL for an object whose keys are names. A repeat could undo a "hide". */
 static bool expect_object(arena *a, const cJSON *json, const char *where, const char *keys) {
   if (!cJSON_IsObject(json)) return reject(a, where, "must be a JSON object");
-  intern_table seen = {0};
+  intern_table seen = {};
   for (const cJSON *member = json->child; member && !failed(a->error); member = member->next) {
     char *folded = arena_copy(a, text_of(member->string));
     for (char *at = folded; at && *at; at++) *at = ascii_lower(*at);
@@ -74,8 +74,8 @@ static bool read_table(arena *a, const cJSON *json, policy_table *table) {
   if (!table || !expect_object(a, json, json->string, "hide description columns")) return false;
   table->name = arena_copy(a, text_of(json->string));
   const cJSON *columns = member_of(json, "columns");
-  if (columns && !expect_object(a, columns, "columns", NULL)) return false;
-  for (const cJSON *item = columns ? columns->child : NULL; item; item = item->next)
+  if (columns && !expect_object(a, columns, "columns", nullptr)) return false;
+  for (const cJSON *item = columns ? columns->child : nullptr; item; item = item->next)
     if (!read_column(a, item, ARENA_PUSH(a, table->columns, table->column_count))) return false;
   return read_string(a, member_of(json, "description"), "description", &table->description) &&
          read_names(a, member_of(json, "hide"), &table->hidden, &table->hidden_count);
@@ -111,10 +111,10 @@ static bool read_policy(arena *a, const cJSON *json, policy *p) {
   if (!expect_object(a, json, "the policy", "tables annotation_names limits")) return false;
   const cJSON *tables = member_of(json, "tables"), *names = member_of(json, "annotation_names");
   const cJSON *limits = member_of(json, "limits");
-  p->lists_tables = tables != NULL;
-  p->lists_annotations = names != NULL;
-  if (tables && !expect_object(a, tables, "tables", NULL)) return false;
-  for (const cJSON *item = tables ? tables->child : NULL; item; item = item->next)
+  p->lists_tables = tables != nullptr;
+  p->lists_annotations = names != nullptr;
+  if (tables && !expect_object(a, tables, "tables", nullptr)) return false;
+  for (const cJSON *item = tables ? tables->child : nullptr; item; item = item->next)
     if (!read_table(a, item, ARENA_PUSH(a, p->tables, p->table_count))) return false;
   return read_names(a, names, &p->annotation_names, &p->annotation_count) &&
          (!limits || read_limits(a, limits, p));
@@ -133,12 +133,12 @@ static bool is_shallow(text json) {
 
 policy *policy_parse(arena *a, text json, const policy *outer) {
   policy *p = ARENA_NEW(a, policy);
-  if (!p) return NULL;
+  if (!p) return nullptr;
   p->outer = outer;
   p->limits = outer ? outer->limits : DEFAULT_LIMITS;
   if (!json.at) return p;
   json = text_without_mark(json);
-  cJSON *parsed = NULL;
+  cJSON *parsed = nullptr;
   const char *complaint = json_complaint(a, json);
   if (complaint)
     error_refuse(a->error, "invalid_argument", NO_OFFSET, "policy: %s", complaint);
@@ -149,5 +149,5 @@ policy *policy_parse(arena *a, text json, const policy *outer) {
   else
     read_policy(a, parsed, p);
   cJSON_Delete(parsed);
-  return failed(a->error) ? NULL : p;
+  return failed(a->error) ? nullptr : p;
 }

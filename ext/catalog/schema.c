@@ -149,24 +149,24 @@ static bool load_columns(connection *c, schema *s, schema_table *table, error *e
 static schema_table *find_in(schema_table *tables, int count, const char *name) {
   for (int i = 0; i < count; i++)
     if (same_name(tables[i].name, name)) return &tables[i];
-  return NULL;
+  return nullptr;
 }
 
 const schema_table *schema_peek(connection *c, const char *name) {
   schema *s = kept_schema(c);
-  return s ? find_in(s->tables, s->table_count, name) : NULL;
+  return s ? find_in(s->tables, s->table_count, name) : nullptr;
 }
 
 const schema_table *schema_find(connection *c, const char *name, error *e) {
   schema *s = kept_schema(c);
   schema_table *table = find_in(s->tables, s->table_count, name);
   if (!table) table = find_in(s->functions, s->function_count, name);
-  const table_function *function = table ? NULL : table_function_named(name);
+  const table_function *function = table ? nullptr : table_function_named(name);
   if (function) {
     table = &s->functions[s->function_count++];
     *table = (schema_table){.name = function->name, .is_virtual = true, .function = function};
   }
-  return table && (table->column_count || load_columns(c, s, table, e)) ? table : NULL;
+  return table && (table->column_count || load_columns(c, s, table, e)) ? table : nullptr;
 }
 
 bool table_has_collation(const schema_table *table) {
@@ -176,5 +176,5 @@ bool table_has_collation(const schema_table *table) {
 const schema_column *schema_column_named(const schema_table *table, const char *name) {
   for (int i = 0; i < table->column_count; i++)
     if (same_name(table->columns[i].name, name)) return &table->columns[i];
-  return NULL;
+  return nullptr;
 }

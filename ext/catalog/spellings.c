@@ -72,5 +72,5 @@ static const struct {
 const char *function_spelling(const char *name) {
   for (size_t i = 0; i < COUNT_OF(SPELLINGS); i++)
     if (word_in(name, SPELLINGS[i].names)) return SPELLINGS[i].spelling;
-  return NULL;
+  return nullptr;
 }

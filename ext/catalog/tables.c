@@ -6,7 +6,7 @@
   "label and score may each be NULL. metadata is JSON text."
 
 const known_table KNOWN_TABLES[] = {
-    {"projects", "telemetry", "Project", "an application that sends traces", "id, name", NULL},
+    {"projects", "telemetry", "Project", "an application that sends traces", "id, name", nullptr},
     {"traces", "telemetry", "Trace", "one request, a tree of spans",
      "id, trace_id, project_rowid->projects, project_session_rowid->project_sessions, start_time, "
      "end_time, latency_ms",
@@ -28,44 +28,46 @@ const known_table KNOWN_TABLES[] = {
      "events is a JSON array of {name, timestamp, attributes}; read it with json_each(events)."},
     {"span_annotations", "telemetry", "SpanAnnotation", "an evaluation of a span",
      "span_rowid->spans, name, label, score, explanation, metadata (JSON)", ANNOTATION_NOTES},
-    {"trace_annotations", "telemetry", NULL, "an evaluation of a trace",
+    {"trace_annotations", "telemetry", nullptr, "an evaluation of a trace",
      "trace_rowid->traces, name, label, score, explanation, metadata (JSON)", ANNOTATION_NOTES},
-    {"document_annotations", "telemetry", NULL, "an evaluation of a retrieved document", NULL,
+    {"document_annotations", "telemetry", nullptr, "an evaluation of a retrieved document", nullptr,
      "document_position counts from 0 in the span's '$.retrieval.documents'."},
-    {"project_sessions", "telemetry", "ProjectSession", "a conversation of traces", NULL,
+    {"project_sessions", "telemetry", "ProjectSession", "a conversation of traces", nullptr,
      "project_id is the project of its first trace; later traces may belong to others."},
-    {"project_session_annotations", "telemetry", NULL, "an evaluation of a session", NULL,
+    {"project_session_annotations", "telemetry", nullptr, "an evaluation of a session", nullptr,
      ANNOTATION_NOTES},
-    {"span_costs", "telemetry", NULL, "an LLM span's cost", "span_rowid, trace_rowid, total_cost",
+    {"span_costs", "telemetry", nullptr, "an LLM span's cost",
+     "span_rowid, trace_rowid, total_cost",
      "A cost is NULL when the model has no price. Costs are in US dollars."},
-    {"span_cost_details", "telemetry", NULL, "a cost by token type", NULL,
+    {"span_cost_details", "telemetry", nullptr, "a cost by token type", nullptr,
      "These rows break span_costs down: never add the two tables together."},
-    {"generative_models", "telemetry", "GenerativeModel", "a priced model", NULL,
+    {"generative_models", "telemetry", "GenerativeModel", "a priced model", nullptr,
      "A row with deleted_at is retired."},
-    {"datasets", "datasets", "Dataset", NULL, NULL, NULL},
-    {"dataset_versions", "datasets", "DatasetVersion", NULL, NULL, NULL},
-    {"dataset_examples", "datasets", "DatasetExample", NULL, NULL,
+    {"datasets", "datasets", "Dataset", nullptr, nullptr, nullptr},
+    {"dataset_versions", "datasets", "DatasetVersion", nullptr, nullptr, nullptr},
+    {"dataset_examples", "datasets", "DatasetExample", nullptr, nullptr,
      "An example's content is in dataset_example_revisions."},
-    {"dataset_example_revisions", "datasets", NULL, "an example's content", NULL,
+    {"dataset_example_revisions", "datasets", nullptr, "an example's content", nullptr,
      "The current content is the example's revision with the highest id, unless its revision_kind "
      "is 'DELETE'."},
-    {"experiments", "experiments", "Experiment", NULL, NULL, NULL},
-    {"experiments_dataset_examples", "experiments", NULL, NULL, NULL,
+    {"experiments", "experiments", "Experiment", nullptr, nullptr, nullptr},
+    {"experiments_dataset_examples", "experiments", nullptr, nullptr, nullptr,
      "The examples that an experiment was meant to run, whether or not it did."},
-    {"experiment_runs", "experiments", "ExperimentRun", "one try of one example", NULL,
+    {"experiment_runs", "experiments", "ExperimentRun", "one try of one example", nullptr,
      "trace_id matches traces.trace_id. A failed run has an error."},
-    {"experiment_run_annotations", "experiments", "ExperimentRunAnnotation", NULL, NULL, NULL},
-    {0}};
+    {"experiment_run_annotations", "experiments", "ExperimentRunAnnotation", nullptr, nullptr,
+     nullptr},
+    {}};
 
 const known_table *known_table_named(const char *name) {
   for (const known_table *table = KNOWN_TABLES; table->name; table++)
     if (same_name(table->name, name)) return table;
-  return NULL;
+  return nullptr;
 }
 
 bool has_column(sqlite3 *db, const char *table, const char *column) {
-  return sqlite3_table_column_metadata(db, "main", table, column, NULL, NULL, NULL, NULL, NULL) ==
-         SQLITE_OK;
+  return sqlite3_table_column_metadata(db, "main", table, column, nullptr, nullptr, nullptr,
+                                       nullptr, nullptr) == SQLITE_OK;
 }
 
 bool may_have_column(sqlite3 *db, const char *table, const char *column) {
@@ -88,21 +90,21 @@ bool known_column_is_short(const char *column) {
 }
 
 static const table_function TABLE_FUNCTIONS[] = {
-    {"json_each", NULL, false},
-    {"json_tree", NULL, false},
-    {"jsonb_each", NULL, false},
-    {"jsonb_tree", NULL, false},
+    {"json_each", nullptr, false},
+    {"json_tree", nullptr, false},
+    {"jsonb_each", nullptr, false},
+    {"jsonb_tree", nullptr, false},
     {"span_filter", "spans", true},
     {"trace_filter", "traces", true},
     {"session_filter", "project_sessions", true},
     {"spans_tree", "spans", true},
-    {"span_fields", NULL, true},
-    {"span_documents", NULL, true},
-    {"annotation_summary", NULL, true},
+    {"span_fields", nullptr, true},
+    {"span_documents", nullptr, true},
+    {"annotation_summary", nullptr, true},
 };
 
 const table_function *table_function_named(const char *name) {
   for (size_t i = 0; i < COUNT_OF(TABLE_FUNCTIONS); i++)
     if (same_name(TABLE_FUNCTIONS[i].name, name)) return &TABLE_FUNCTIONS[i];
-  return NULL;
+  return nullptr;
 }

@@ -12,7 +12,7 @@ enum { BUSY_TIMEOUT_MS = 10000, READ_SIZE = 1 << 16 };
 static const cli_option *find_option(const cli_option *options, text name) {
   for (; options->name; options++)
     if (text_is(name, options->name)) return options;
-  return NULL;
+  return nullptr;
 }
 
 int cli_parse(int count, char **arguments, const cli_option *options) {
@@ -29,7 +29,7 @@ int cli_parse(int count, char **arguments, const cli_option *options) {
     options_ended = !argument[2];
     if (options_ended) continue;
     const cli_option *option = find_option(options, (text){argument, name_size});
-    const char *given = argument[name_size] ? argument + name_size + 1 : NULL;
+    const char *given = argument[name_size] ? argument + name_size + 1 : nullptr;
     if (option && option->value && !given && i + 1 < count) given = arguments[++i];
     if (!option || !option->value != !given) {
       const char *fault = !option ? "is not an option here"
@@ -46,7 +46,7 @@ int cli_parse(int count, char **arguments, const cli_option *options) {
 
 int cli_fail(const error *e) {
   char *message = error_text(e);
-  buffer printable = {0};
+  buffer printable = {};
   unicode_write_block(&printable, text_of(message));
   fprintf(stderr, "sqlite-spans: %s\n",
           message && buffer_terminate(&printable) ? printable.at : "out of memory");
@@ -57,17 +57,17 @@ int cli_fail(const error *e) {
 
 connection *cli_open(const char *path, int open_flags, error *e) {
   sqlite3 *db;
-  connection *c = NULL;
-  int rc = sqlite3_open_v2(path, &db, open_flags | SQLITE_OPEN_NOMUTEX, NULL);
+  connection *c = nullptr;
+  int rc = sqlite3_open_v2(path, &db, open_flags | SQLITE_OPEN_NOMUTEX, nullptr);
   if (rc == SQLITE_OK) rc = sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
   if (rc == SQLITE_OK)
-    rc = sqlite3_exec(db, "SELECT 1 FROM sqlite_master LIMIT 1", NULL, NULL, NULL);
+    rc = sqlite3_exec(db, "SELECT 1 FROM sqlite_master LIMIT 1", nullptr, nullptr, nullptr);
   if (rc == SQLITE_OK) rc = extension_attach(db, &c);
   if (rc == SQLITE_OK) return c;
   int cause = db && rc == SQLITE_CANTOPEN ? sqlite3_system_errno(db) : 0;
   error_set(e, rc, "%s: %s", path, cause ? strerror(cause) : sqlite3_errmsg(db));
   sqlite3_close(db);
-  return NULL;
+  return nullptr;
 }
 
 bool cli_read_file(const char *path, buffer *out, error *e) {

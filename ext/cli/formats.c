@@ -45,9 +45,7 @@ static void csv_begin(output *o) {
   for (int i = 0; i < column_count(o); i++) csv_cell(o, i, text_value(column_name(o, i)));
 }
 
-static void csv_end(output *o) {
-  (void)o;
-}
+static void csv_end(output *) {}
 
 static void json_begin(output *o) {
   buffer_char(&o->out, '[');

@@ -18,22 +18,20 @@ enum { CHUNK = 1 << 20, PROGRESS_MICROS = 200000 };
 /* Killed outright, we would leave a journal that a read-only reader cannot roll back. */
 static volatile sig_atomic_t was_stopped;
 
-static void note_stop(int number) {
-  (void)number;
+static void note_stop(int) {
   was_stopped = 1;
 }
 
-static int is_stopped(void *unused) {
-  (void)unused;
+static int is_stopped(void *) {
   return was_stopped;
 }
 
 static void catch_signals(sqlite3 *db) {
   struct sigaction action = {.sa_handler = note_stop, .sa_flags = SA_RESETHAND};
-  sigaction(SIGINT, &action, NULL);
-  sigaction(SIGTERM, &action, NULL);
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
   signal(SIGXFSZ, SIG_IGN);
-  sqlite3_progress_handler(db, 1000, is_stopped, NULL);
+  sqlite3_progress_handler(db, 1000, is_stopped, nullptr);
 }
 
 typedef struct {
@@ -73,7 +71,7 @@ static int copy_if_pipe(const char *path, error *e) {
       S_ISREG(status.st_mode))
     return -1;
   int source = open_input(path, e), copy = -1;
-  FILE *spool = source < 0 ? NULL : tmpfile();
+  FILE *spool = source < 0 ? nullptr : tmpfile();
   char bytes[1 << 16];
   ssize_t size = -1;
   while (spool && (size = read(source, bytes, sizeof bytes)) > 0)
@@ -107,7 +105,7 @@ static void feed_file(importer *job, const char *path, int file, progress *p, er
   }
   gzbuffer(source, 1 << 17);
   import_start_file(job, shown_name(path));
-  buffer pending = {0};
+  buffer pending = {};
   for (bool is_last = false; !is_last && !failed(e);) {
     /* An unfinished document is read again from its start, so what is added must keep pace. */
     size_t wanted = pending.size > CHUNK ? pending.size : CHUNK;
@@ -138,7 +136,7 @@ static void import_files(connection *c, import_options options, char **paths, in
   bool is_hurried = !options.is_offline && import_is_phoenix_file(c, e);
   for (int i = 0; i < count; i++)
     copies[i] = is_hurried && !failed(e) ? copy_if_pipe(paths[i], e) : -1;
-  importer *job = failed(e) ? NULL : import_open(c, options, summary, e);
+  importer *job = failed(e) ? nullptr : import_open(c, options, summary, e);
   progress p = {.summary = summary, .is_wanted = isatty(STDERR_FILENO)};
   for (int i = 0; i < count; i++) {
     int file = copies[i] >= 0 || failed(e) ? copies[i] : open_input(paths[i], e);
@@ -172,7 +170,7 @@ static void print_summary(const import_summary *s) {
     print_count("; skipped ", s->repeated_annotations, "repeat");
     puts(".");
   }
-  buffer line = {0};
+  buffer line = {};
   for (int i = 0; i < s->warning_count; i++, line.size = 0) {
     unicode_write_line(&line, text_of(s->warnings[i]), SIZE_MAX);
     if (buffer_terminate(&line)) fprintf(stderr, "sqlite-spans: warning: %s\n", line.at);
@@ -182,7 +180,7 @@ static void print_summary(const import_summary *s) {
 
 /* What the database itself refused is told with its name. */
 static int report_failure(const char *database, const error *e) {
-  error told = {0};
+  error told = {};
   bool is_database = e->rc != SQLITE_ERROR && e->rc != SQLITE_TOOBIG && !strstr(e->message, ": ");
   if (was_stopped)
     error_set(&told, SQLITE_INTERRUPT, "stopped; nothing was imported");
@@ -192,16 +190,16 @@ static int report_failure(const char *database, const error *e) {
 }
 
 int cli_import(int count, char **arguments) {
-  const char *project = NULL, *prices_path = NULL;
-  import_options options = {0};
-  const cli_option accepted[] = {{"--project", &project, NULL},
-                                 {"--prices", &prices_path, NULL},
-                                 {"--offline", NULL, &options.is_offline},
-                                 {0}};
+  const char *project = nullptr, *prices_path = nullptr;
+  import_options options = {};
+  const cli_option accepted[] = {{"--project", &project, nullptr},
+                                 {"--prices", &prices_path, nullptr},
+                                 {"--offline", nullptr, &options.is_offline},
+                                 {}};
   count = cli_parse(count, arguments, accepted);
   if (count < 2) return cli_usage();
-  error e = {0};
-  buffer prices = {0};
+  error e = {};
+  buffer prices = {};
   options.project = text_of(project);
   if (prices_path && cli_read_file(prices_path, &prices, &e))
     options.prices = text_without_mark(buffer_view(&prices));
@@ -209,13 +207,14 @@ int cli_import(int count, char **arguments) {
   struct stat status;
   bool is_new = lstat(database, &status) != 0;
   connection *c =
-      failed(&e) ? NULL : cli_open(database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &e);
-  import_summary summary = {0};
+      failed(&e) ? nullptr : cli_open(database, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, &e);
+  import_summary summary = {};
   if (c) {
     sqlite3 *db = c->db;
     catch_signals(db);
     /* Span ids are random, so their indexes are only fast while they fit in the cache. */
-    if (error_check(&e, db, sqlite3_exec(db, "PRAGMA cache_size = -150000", NULL, NULL, NULL)))
+    if (error_check(&e, db,
+                    sqlite3_exec(db, "PRAGMA cache_size = -150000", nullptr, nullptr, nullptr)))
       import_files(c, options, arguments + 1, count - 1, &summary, &e);
     sqlite3_close(db);
   }

@@ -11,8 +11,7 @@ enum { WATCH_INTERVAL_MS = 1000 };
 
 static volatile sig_atomic_t is_stopping;
 
-static void stop(int signal_number) {
-  (void)signal_number;
+static void stop(int) {
   is_stopping = 1;
 }
 
@@ -22,8 +21,8 @@ static void show_progress(const index_progress *progress) {
 }
 
 static bool refresh(connection *c, bool verifies, error *e) {
-  index_options options = {verifies, isatty(STDERR_FILENO) ? show_progress : NULL};
-  index_progress progress = {0};
+  index_options options = {verifies, isatty(STDERR_FILENO) ? show_progress : nullptr};
+  index_progress progress = {};
   index_refresh(c, &options, &progress, e);
   if (options.report && progress.chunks) fputs("\r\033[K", stderr);
   if (progress.chunks && !failed(e))
@@ -46,10 +45,10 @@ static void watch(connection *c, error *e) {
 
 int cli_index(int count, char **arguments) {
   bool watches = false, drops = false, only_reports = false;
-  const cli_option options[] = {{"--watch", NULL, &watches},
-                                {"--drop", NULL, &drops},
-                                {"--status", NULL, &only_reports},
-                                {0}};
+  const cli_option options[] = {{"--watch", nullptr, &watches},
+                                {"--drop", nullptr, &drops},
+                                {"--status", nullptr, &only_reports},
+                                {}};
   if (cli_parse(count, arguments, options) != 1 || watches + drops + only_reports > 1)
     return cli_usage();
   error e;
@@ -63,7 +62,7 @@ int cli_index(int count, char **arguments) {
     index_drop(c, &e);
   else if (!only_reports)
     refresh(c, true, &e);
-  buffer status = {0};
+  buffer status = {};
   if (!failed(&e) && index_write_status(c, only_reports, &status, &e) && buffer_terminate(&status))
     puts(status.at);
   buffer_free(&status);

@@ -43,7 +43,7 @@ static void write_rows(guarded *g, const format *style) {
 
 static void print_notes(const guarded *g) {
   for (int i = 0; i < g->job.note_count; i++) {
-    buffer line = {0};
+    buffer line = {};
     unicode_write_line(&line, text_of(g->job.notes[i]), SIZE_MAX);
     if (buffer_terminate(&line)) fprintf(stderr, "note: %s\n", line.at);
     buffer_free(&line);
@@ -68,19 +68,19 @@ static int run(connection *c, text sql, text params, text rules, const format *s
 
 int cli_query(int count, char **arguments) {
   bool as_csv = false, as_json = false;
-  const char *params = NULL, *policy_path = NULL;
-  const cli_option options[] = {{"--csv", NULL, &as_csv},
-                                {"--json", NULL, &as_json},
-                                {"--params", &params, NULL},
-                                {"--policy", &policy_path, NULL},
-                                {0}};
+  const char *params = nullptr, *policy_path = nullptr;
+  const cli_option options[] = {{"--csv", nullptr, &as_csv},
+                                {"--json", nullptr, &as_json},
+                                {"--params", &params, nullptr},
+                                {"--policy", &policy_path, nullptr},
+                                {}};
   if (cli_parse(count, arguments, options) != 2 || (as_csv && as_json)) return cli_usage();
   error e;
   error_clear(&e);
-  buffer rules = {0};
+  buffer rules = {};
   connection *c = !policy_path || cli_read_file(policy_path, &rules, &e)
                       ? cli_open(arguments[0], SQLITE_OPEN_READONLY, &e)
-                      : NULL;
+                      : nullptr;
   int status = c ? run(c, text_of(arguments[1]), text_of(params), (text){rules.at, rules.size},
                        as_csv    ? &CSV_FORMAT
                        : as_json ? &JSON_FORMAT

@@ -9,17 +9,17 @@ typedef struct {
 /* The ids that the filter selects, checked as any other part of the statement is. */
 static query *admit_filter(admission *job, compiler *c, const expr *written) {
   query *q = filter_ids_query(c, filter_condition(c, written->constant.bytes));
-  warning_list warnings = {0};
+  warning_list warnings = {};
   bool ok = q && query_resolve(job, q) && filter_warn(c, &warnings);
   for (int i = 0; i < warnings.count; i++) admission_note(job, warnings.at[i]);
   if (!ok) job->arena->error->offset = written->offset;
-  return ok ? q : NULL;
+  return ok ? q : nullptr;
 }
 
 static bool admit_call(walker *w, expr *e) {
   admission *job = ((filter_finder *)w)->job;
   const grain_info *info =
-      e->kind == EXPR_CALL && e->arguments.count == 2 ? grain_of_function(e->name) : NULL;
+      e->kind == EXPR_CALL && e->arguments.count == 2 ? grain_of_function(e->name) : nullptr;
   if (!info || e->equivalent || !is_text_constant(argument(e, 0))) return true;
   compiler c = compiler_for(job, info);
   query *ids = admit_filter(job, &c, argument(e, 0));
@@ -40,7 +40,7 @@ const grain_info *grain_of_source(const source *from) {
   return from->table && from->table->function && count <= 2 &&
                  (!count || is_text_constant(from->arguments.at[0]))
              ? grain_of_function(from->table->name)
-             : NULL;
+             : nullptr;
 }
 
 static bool admit_table(walker *w, source *from) {

@@ -10,7 +10,7 @@ static const char *if_readable(listed_cursor *cursor, const char *table, const c
 
 const char *listed_name_test(listed_cursor *cursor) {
   const policy *p = cursor_connection(&cursor->base)->policy;
-  buffer test = {0};
+  buffer test = {};
   buffer_string(&test, "1");
   for (; p; p = p->outer) {
     if (p->lists_annotations) buffer_string(&test, " AND a.name IN (");
@@ -53,7 +53,7 @@ const listing DOCUMENTS_LISTING = {"span_documents",
 #define VIA_TRACE(key) " JOIN traces o ON o.id = " key " JOIN projects j ON j.id = o.project_rowid"
 #define VIA_SPAN " JOIN spans s ON s.id = a.span_rowid" VIA_TRACE("s.trace_rowid")
 
-static bool fill_summary(listed_cursor *cursor, sqlite3_value *unused) {
+static bool fill_summary(listed_cursor *cursor, sqlite3_value *) {
   static const struct {
     const char *grain, *table, *joins;
   } KINDS[] = {{"span", "span_annotations", VIA_SPAN},
@@ -62,7 +62,6 @@ static bool fill_summary(listed_cursor *cursor, sqlite3_value *unused) {
                 " JOIN project_sessions o ON o.id = a.project_session_id JOIN projects j ON j.id = "
                 "o.project_id"},
                {"document", "document_annotations", VIA_SPAN}};
-  (void)unused;
   for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
     const char *table = KINDS[i].table;
     if (!can_read(cursor_connection(&cursor->base), table, "name")) continue;
@@ -77,7 +76,7 @@ static bool fill_summary(listed_cursor *cursor, sqlite3_value *unused) {
         "1, 2, 3) GROUP BY project, name",
         KINDS[i].grain, label, score, score, label, table, KINDS[i].joins,
         listed_name_test(cursor));
-    if (failed(cursor->memory.error) || !listed_add_query(cursor, sql, NULL)) return false;
+    if (failed(cursor->memory.error) || !listed_add_query(cursor, sql, nullptr)) return false;
   }
   return true;
 }
@@ -85,4 +84,4 @@ static bool fill_summary(listed_cursor *cursor, sqlite3_value *unused) {
 const listing SUMMARY_LISTING = {"annotation_summary",
                                  "CREATE TABLE x(project TEXT, grain TEXT, name TEXT, count "
                                  "INTEGER, mean_score REAL, label_fractions TEXT)",
-                                 6, NULL, fill_summary};
+                                 6, nullptr, fill_summary};

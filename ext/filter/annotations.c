@@ -14,7 +14,7 @@ static const term *accessor_of(const term *t) {
 
 bool is_annotation(const term *t) {
   const term *accessor = accessor_of(t),
-             *name = accessor->kind == TERM_SUBSCRIPT ? accessor->parts[0] : NULL;
+             *name = accessor->kind == TERM_SUBSCRIPT ? accessor->parts[0] : nullptr;
   return name && name->kind == TERM_NAME &&
          word_in(name->name, "annotations evals trace_annotations session_annotations");
 }
@@ -41,7 +41,7 @@ static bool find_table(compiler *c, const term *name, annotation_use *use) {
 static bool check_name(compiler *c, const term *name) {
   const policy *p = c->connection->policy;
   if (!is_string(name) || !name->constant.bytes.size)
-    return refuse_term(c, name, "an annotation's name must be a string that is not empty", NULL);
+    return refuse_term(c, name, "an annotation's name must be a string that is not empty", nullptr);
   if (policy_allows_annotation(p, name->constant.bytes)) return true;
   nearest search = {.wanted = name->constant.bytes};
   for (const policy *level = p; level; level = level->outer)
@@ -58,10 +58,10 @@ static const annotation_use *note_use(compiler *c, const term *t, annotation_use
     if (c->annotations[i].table == use.table && text_equal(c->annotations[i].name, use.name))
       return &c->annotations[i];
   if (c->annotation_count == MOST_ANNOTATION_NAMES)
-    return refuse_term(c, t, "a filter can use at most 63 annotation names", NULL);
+    return refuse_term(c, t, "a filter can use at most 63 annotation names", nullptr);
   use.alias = arena_format(c->arena, ALIAS_PREFIX "%d", c->annotation_count);
   annotation_use *slot =
-      use.alias ? ARENA_PUSH(c->arena, c->annotations, c->annotation_count) : NULL;
+      use.alias ? ARENA_PUSH(c->arena, c->annotations, c->annotation_count) : nullptr;
   if (slot) *slot = use;
   return slot;
 }
@@ -78,7 +78,7 @@ static expr *has_annotation(compiler *c, const annotation_use *use, expr *condit
                          use->table, a, a, use->owner, use->key, a, rest)
           : arena_format(c->arena, "self.%s IN (SELECT %s.%s FROM %s %s WHERE %s.name = ?1%s)",
                          use->key, a, use->owner, use->table, a, a, rest);
-  return compile_template(c, sql, NULL,
+  return compile_template(c, sql, nullptr,
                           (expr *[]){expr_constant(c->arena, text_value(use->name)), condition});
 }
 
@@ -86,13 +86,13 @@ operand *compile_annotation(compiler *c, const term *t) {
   const term *accessor = accessor_of(t);
   annotation_use wanted;
   if (!find_table(c, accessor->parts[0], &wanted) || !check_name(c, accessor->parts[1]))
-    return NULL;
+    return nullptr;
   wanted.name = accessor->parts[1]->constant.bytes;
   const annotation_use *use = note_use(c, t, wanted);
-  if (!use) return NULL;
+  if (!use) return nullptr;
   if (t == accessor) {
     wanted.alias = "any_annotation";
-    return new_operand(c, t, TYPE_CONDITION, has_annotation(c, &wanted, NULL, false));
+    return new_operand(c, t, TYPE_CONDITION, has_annotation(c, &wanted, nullptr, false));
   }
   bool is_score = strcmp(t->name, "score") == 0;
   if (!is_score && strcmp(t->name, "label") != 0 && strcmp(t->name, "explanation") != 0)
@@ -155,7 +155,7 @@ static bool needs_annotation(const expr *e) {
 /* `shape` has a %s for the FROM clause: one row for each choice, NULL where there is nothing to
  * choose. */
 static expr *over_choices(compiler *c, const char *shape, annotation_set set, expr *e) {
-  buffer from = {0};
+  buffer from = {};
   buffer_string(&from, "FROM (SELECT 1)");
   for (int i = 0; i < c->annotation_count; i++) {
     const annotation_use *use = &c->annotations[i];
@@ -164,11 +164,11 @@ static expr *over_choices(compiler *c, const char *shape, annotation_set set, ex
                     use->alias, use->alias, use->owner, use->key, use->alias, use->name.at);
   }
   const char *clause = arena_adopt(c->arena, &from).at;
-  return clause ? compile_template(c, arena_format(c->arena, shape, clause), NULL, &e) : NULL;
+  return clause ? compile_template(c, arena_format(c->arena, shape, clause), nullptr, &e) : nullptr;
 }
 
 static expr *search_choices(compiler *c, expr *condition) {
-  if (!condition) return NULL;
+  if (!condition) return nullptr;
   mentions found = mentions_in(condition);
   bool is_single = !(found.annotations & (found.annotations - 1));
   if (is_single && needs_annotation(condition))
@@ -191,35 +191,35 @@ static expr *bind_conjuncts(compiler *c, expr_list conjuncts) {
   annotation_set *sets = ARENA_ARRAY(c->arena, annotation_set, conjuncts.count);
   for (int i = 0; sets && i < conjuncts.count; i++)
     sets[i] = mentions_in(conjuncts.at[i]).annotations;
-  expr_list bound = {0};
+  expr_list bound = {};
   for (int i = 0; sets && i < conjuncts.count; i++) {
-    expr_list group = {0};
+    expr_list group = {};
     if (!conjuncts.at[i]) continue;
-    if (!expr_list_add(c->arena, &group, conjuncts.at[i])) return NULL;
+    if (!expr_list_add(c->arena, &group, conjuncts.at[i])) return nullptr;
     for (annotation_set seen = 0; seen != sets[i];) {
       seen = sets[i];
       for (int k = i + 1; k < conjuncts.count; k++) {
         if (!conjuncts.at[k] || !(sets[k] & sets[i])) continue;
-        if (!expr_list_add(c->arena, &group, conjuncts.at[k])) return NULL;
+        if (!expr_list_add(c->arena, &group, conjuncts.at[k])) return nullptr;
         sets[i] |= sets[k];
-        conjuncts.at[k] = NULL;
+        conjuncts.at[k] = nullptr;
       }
     }
     expr *part = group.count == 1 ? bind_annotations(c, group.at[0])
                                   : search_choices(c, join_conditions(c, OP_AND, group));
-    if (!expr_list_add(c->arena, &bound, part)) return NULL;
+    if (!expr_list_add(c->arena, &bound, part)) return nullptr;
   }
-  return sets ? join_conditions(c, OP_AND, bound) : NULL;
+  return sets ? join_conditions(c, OP_AND, bound) : nullptr;
 }
 
 expr *bind_annotations(compiler *c, expr *condition) {
   if (!mentions_in(condition).annotations) return condition;
   if (!is_binary(condition, OP_AND) && !is_binary(condition, OP_OR))
     return search_choices(c, condition);
-  expr_list operands = {0};
-  if (!collect(c->arena, condition, condition->op, &operands)) return NULL;
+  expr_list operands = {};
+  if (!collect(c->arena, condition, condition->op, &operands)) return nullptr;
   if (condition->op == OP_AND) return bind_conjuncts(c, operands);
   for (int i = 0; i < operands.count; i++)
-    if (!(operands.at[i] = bind_annotations(c, operands.at[i]))) return NULL;
+    if (!(operands.at[i] = bind_annotations(c, operands.at[i]))) return nullptr;
   return join_conditions(c, OP_OR, operands);
 }

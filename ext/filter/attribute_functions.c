@@ -50,40 +50,33 @@ static void set_path(call_state *state, text spelling) {
     error_set(&state->error, SQLITE_ERROR, "bad JSON path: %Q", spelling.at);
 }
 
-static value read_path(call_state *state, text document, text spelling) {
-  (void)spelling;
+static value read_path(call_state *state, text document, text) {
   return value_of_json(json_find(document, state->path), &state->scratch);
 }
 
 /* spans_attribute(json, path): as json_extract(), but it stops reading once it has the value */
-void attribute_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void attribute_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   call_with_state(context, arguments, true, set_path, read_path);
 }
 
-static value read_array(call_state *state, text document, text spelling) {
-  (void)spelling;
+static value read_array(call_state *state, text document, text) {
   text found = json_find(document, state->path);
   return json_type_of(found) == JSON_ARRAY && json_is_valid(found) ? text_value(found) : NULL_VALUE;
 }
 
 /* spans_array(json, path): the array there, if it is a sound one, else NULL */
-void array_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void array_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   call_with_state(context, arguments, true, set_path, read_array);
 }
 
-static void set_nothing(call_state *state, text key) {
-  (void)state, (void)key;
-}
+static void set_nothing(call_state *, text) {}
 
 static value read_exception(call_state *state, text events, text key) {
   return value_of_json(exception_json(events, key.at), &state->scratch);
 }
 
 /* spans_exception(events, key): that attribute of the first exception event */
-void exception_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void exception_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   call_with_state(context, arguments, true, set_nothing, read_exception);
 }
 
@@ -91,14 +84,12 @@ static void set_needle(call_state *state, text needle) {
   unicode_fold(&state->folded, needle);
 }
 
-static value find_needle(call_state *state, text haystack, text needle) {
-  (void)needle;
+static value find_needle(call_state *state, text haystack, text) {
   return integer_value(unicode_contains(haystack, buffer_view(&state->folded), &state->scratch));
 }
 
 /* spans_contains(haystack, needle), in any case */
-void contains_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void contains_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   call_with_state(context, arguments, false, set_needle, find_needle);
 }
 
@@ -112,13 +103,11 @@ static void result_converted(sqlite3_context *context, sqlite3_value *given,
 }
 
 /* spans_number(x) */
-void number_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void number_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   result_converted(context, arguments[0], value_to_number);
 }
 
 /* spans_boolean(x) */
-void boolean_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void boolean_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   result_converted(context, arguments[0], value_to_boolean);
 }

@@ -48,7 +48,7 @@ static bool meets(const operand *a, const operand *b) {
 
 static const char *cure_for_mismatch(const operand *a, const operand *b) {
   if (a->type == TYPE_TIME) return "write the time as a string: '2026-03-11T13:07:00Z'";
-  if (declared_type(a) != TYPE_NUMBER || b->type != TYPE_TEXT) return NULL;
+  if (declared_type(a) != TYPE_NUMBER || b->type != TYPE_TEXT) return nullptr;
   return b->term->kind == TERM_ARITHMETIC
              ? "+ joins two attributes as text: write float(a) + float(b)"
              : "write a number without quotes, and text with them";
@@ -57,7 +57,7 @@ static const char *cure_for_mismatch(const operand *a, const operand *b) {
 static bool check_types(compiler *c, const term *link, const operand *left, const operand *right) {
   arena *a = c->arena;
   if (left->is_parent || right->is_parent)
-    return filter_refuse(a, link->offset, "parent_span can only be compared with None", NULL);
+    return filter_refuse(a, link->offset, "parent_span can only be compared with None", nullptr);
   if (!meets(left, right) && !meets(right, left)) {
     const char *cure = cure_for_mismatch(left, right);
     return filter_refuse(a, link->offset,
@@ -103,7 +103,7 @@ static expr *reach_index(compiler *c, const operand *o, expr *test) {
   const expr *read = argument(test, 0);
   if (read->kind == EXPR_SUBQUERY && o->type == TYPE_TEXT && o->is_stored_text) {
     test->arguments.at[0] = expr_column(c->arena, "t", "trace_id");
-    return compile_template(c, "self.trace_rowid IN (SELECT t.id FROM traces t WHERE ?1)", NULL,
+    return compile_template(c, "self.trace_rowid IN (SELECT t.id FROM traces t WHERE ?1)", nullptr,
                             &test);
   }
   if (!is_call(read, "spans_attribute") || !is_indexed_path(argument(read, 1)->constant.bytes) ||
@@ -111,17 +111,17 @@ static expr *reach_index(compiler *c, const operand *o, expr *test) {
     return test;
   test->arguments.at[0] =
       expr_add(c->arena, expr_call(c->arena, "json_extract", argument(read, 0)), argument(read, 1));
-  return argument(test, 0) ? test : NULL;
+  return argument(test, 0) ? test : nullptr;
 }
 
 static expr *compare(compiler *c, const term *link, const operand *left, const operand *right) {
-  if (!left || !right) return NULL;
+  if (!left || !right) return nullptr;
   if (left->type == TYPE_NULL || right->type == TYPE_NULL)
     return compare_with_none(c, link, left->type == TYPE_NULL ? right : left);
   bool has_boolean = left->term->kind == TERM_BOOLEAN || right->term->kind == TERM_BOOLEAN;
   if (link->link == LINK_IS && (is_strict(c) || !has_boolean))
     return refuse_term(c, link, "is only goes with None", "write == or !=");
-  if (!check_types(c, link, left, right)) return NULL;
+  if (!check_types(c, link, left, right)) return nullptr;
   bool is_ordered = link->op >= OP_LT, is_reversed = is_string(left->term) && !is_ordered;
   if (is_reversed) {
     const operand *literal = left;
@@ -143,28 +143,29 @@ static bool check_element(compiler *c, const term *item, const operand *first, o
                          "write x == -1 or x == ...");
   if (!(*element = compile_operand(c, item))) return false;
   return !first || declared_type(first) == declared_type(*element) ||
-         filter_refuse(c->arena, item->offset, "the elements of a list must have one type", NULL);
+         filter_refuse(c->arena, item->offset, "the elements of a list must have one type",
+                       nullptr);
 }
 
 static expr *look_up_in_list(compiler *c, const term *link, const term *sought, const term *list) {
   if (is_literal(sought))
     return refuse_term(c, sought, "a literal cannot be looked up in a list",
                        "put the field first: name in ['a', 'b']");
-  operand *x = compile_operand(c, sought), *first = NULL, *element = NULL;
-  if (!x) return NULL;
+  operand *x = compile_operand(c, sought), *first = nullptr, *element = nullptr;
+  if (!x) return nullptr;
   if (x->is_parent || (is_strict(c) && (x->type == TYPE_TIME || x->type == TYPE_CONDITION)))
     return refuse_term(c, sought, "only text, a number or an attribute can be looked up in a list",
-                       NULL);
+                       nullptr);
   if (!list->count) return expr_constant(c->arena, integer_value(link->op == OP_NE));
   bool all_literal = true;
   for (int i = 0; i < list->count; i++) all_literal &= is_literal(list->parts[i]);
   const term equality = {.kind = TERM_LINK, .op = OP_EQ, .offset = link->offset};
-  expr_list tests = {0};
+  expr_list tests = {};
   expr *in = expr_new(c->arena, EXPR_IN, link->offset);
   for (int i = 0; in && i < list->count; i++) {
     if (!check_element(c, list->parts[i], first, &element) || !element ||
         !check_types(c, &equality, x, element))
-      return NULL;
+      return nullptr;
     bool stays_raw = is_strict(c) && element->type == TYPE_NUMBER;
     if (all_literal && !first)
       in = expr_add(c->arena, in,
@@ -173,11 +174,11 @@ static expr *look_up_in_list(compiler *c, const term *link, const term *sought, 
       in = expr_add(c->arena, in, facing(c, element, x, false));
     else if (!expr_list_add(c->arena, &tests,
                             compare(c, &equality, first ? compile_operand(c, sought) : x, element)))
-      return NULL;
+      return nullptr;
     if (!first) first = element;
   }
   if (!in || !all_literal)
-    return in ? negate_if(c, link->op == OP_NE, join_conditions(c, OP_OR, tests)) : NULL;
+    return in ? negate_if(c, link->op == OP_NE, join_conditions(c, OP_OR, tests)) : nullptr;
   in->negated = link->op == OP_NE;
   return first && first->type == TYPE_TEXT ? reach_index(c, x, in) : in;
 }
@@ -195,13 +196,13 @@ static expr *search_roots(compiler *c, const term *chain, const term *link, cons
                   FIELD_IN_FILTER);
   const char *sql = arena_format(c->arena, "EXISTS (SELECT 1 %s AND spans_contains(%s, ?1))",
                                  GRAINS[GRAIN_SESSION].roots, f->sql);
-  return compile_template(c, sql, NULL, (expr *[]){expr_constant(c->arena, needle->constant)});
+  return compile_template(c, sql, nullptr, (expr *[]){expr_constant(c->arena, needle->constant)});
 }
 
 static expr *search_text(compiler *c, const term *sought, const term *searched) {
   operand *needle = compile_operand(c, sought),
-          *haystack = needle ? compile_operand(c, searched) : NULL;
-  if (!haystack) return NULL;
+          *haystack = needle ? compile_operand(c, searched) : nullptr;
+  if (!haystack) return nullptr;
   if (declared_type(haystack) != TYPE_ATTRIBUTE && !haystack->is_stored_text)
     return refuse_term(c, searched, "in needs a list, a text field or an attribute after it",
                        "write 'part' in name to search text, or name in ['a', 'b'] for a list");
@@ -222,7 +223,7 @@ static expr *compile_link(compiler *c, const term *chain, const term *left, cons
     return expr_constant(c->arena, NULL_VALUE);
   if (link->link != LINK_IN) {
     const operand *first = compile_operand(c, left);
-    return first ? compare(c, link, first, compile_operand(c, right)) : NULL;
+    return first ? compare(c, link, first, compile_operand(c, right)) : nullptr;
   }
   if (right->kind == TERM_LIST) return look_up_in_list(c, link, left, right);
   bool names_roots =
@@ -233,12 +234,12 @@ static expr *compile_link(compiler *c, const term *chain, const term *left, cons
 }
 
 expr *compile_chain(compiler *c, const term *chain) {
-  expr_list links = {0};
+  expr_list links = {};
   const term *left = chain->parts[0];
   c->comparison_depth++;
   for (int i = 1; i < chain->count; left = chain->parts[i++]->parts[0])
     if (!expr_list_add(c->arena, &links, compile_link(c, chain, left, chain->parts[i])))
-      return NULL;
+      return nullptr;
   c->comparison_depth--;
   return join_conditions(c, OP_AND, links);
 }

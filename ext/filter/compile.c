@@ -16,7 +16,7 @@ const char *type_name(field_type type) {
 
 void *refuse_term(compiler *c, const term *t, const char *message, const char *hint) {
   filter_refuse(c->arena, t->offset, message, hint);
-  return NULL;
+  return nullptr;
 }
 
 static bool spend(compiler *c, int steps) {
@@ -26,12 +26,12 @@ static bool spend(compiler *c, int steps) {
 }
 
 expr *compile_template(compiler *c, const char *sql, const char *row, expr *const *holes) {
-  if (!sql || !spend(c, (int)strlen(sql) / 4)) return NULL;
+  if (!sql || !spend(c, (int)strlen(sql) / 4)) return nullptr;
   return sql_template(c->arena, sql, row ? row : GRAINS[c->grain].table, holes);
 }
 
 operand *new_operand(compiler *c, const term *t, field_type type, expr *sql) {
-  operand *o = failed(c->arena->error) ? NULL : ARENA_NEW(c->arena, operand);
+  operand *o = failed(c->arena->error) ? nullptr : ARENA_NEW(c->arena, operand);
   if (o) o->type = type, o->term = t, o->sql = sql;
   return o;
 }
@@ -48,7 +48,7 @@ expr *join_conditions(compiler *c, operation op, expr_list all) {
   int first = 0;
   for (int i = 1; i < all.count; i++)
     if (all.at[i]->height > 16 && all.at[i]->height > all.at[first]->height) first = i;
-  expr *joined = all.count ? all.at[first] : NULL;
+  expr *joined = all.count ? all.at[first] : nullptr;
   for (int i = 0; i < all.count; i++)
     if (i != first) joined = expr_binary(c->arena, op, joined, all.at[i]);
   return joined;
@@ -56,7 +56,7 @@ expr *join_conditions(compiler *c, operation op, expr_list all) {
 
 expr *compile_condition(compiler *c, const term *t) {
   operand *o = compile_operand(c, t);
-  if (!o) return NULL;
+  if (!o) return nullptr;
   if (o->type == TYPE_CONDITION && !o->is_parent) return o->sql;
   const char *hint = o->is_parent ? "write parent_span is None, or parent_span is not None"
                      : o->type == TYPE_ATTRIBUTE
@@ -69,9 +69,9 @@ expr *compile_condition(compiler *c, const term *t) {
 }
 
 static expr *compile_logic(compiler *c, const term *t) {
-  expr_list operands = {0};
+  expr_list operands = {};
   for (int i = 0; i < t->count; i++)
-    if (!expr_list_add(c->arena, &operands, compile_condition(c, t->parts[i]))) return NULL;
+    if (!expr_list_add(c->arena, &operands, compile_condition(c, t->parts[i]))) return nullptr;
   return join_conditions(c, t->op, operands);
 }
 
@@ -81,13 +81,13 @@ static expr *invert(compiler *c, operation op, expr *e) {
 }
 
 static expr *as_number(compiler *c, const operand *o) {
-  if (!o) return NULL;
+  if (!o) return nullptr;
   if (is_omitted(o->term)) return o->sql;
   if (o->type == TYPE_NUMBER || (o->type == TYPE_ATTRIBUTE && !is_strict(c)))
     return read_operand(c, o, READ_NUMBER);
   const char *hint = o->type == TYPE_ATTRIBUTE ? "wrap it in float(...)"
                      : o->type == TYPE_TIME    ? "use latency_ms, or duration_ms for a session"
-                                               : NULL;
+                                               : nullptr;
   return refuse_term(
       c, o->term,
       arena_format(c->arena, "a number is expected, and this is %s", type_name(o->type)), hint);
@@ -105,8 +105,8 @@ static expr *piece_of_text(compiler *c, const operand *o) {
 static operand *compile_arithmetic(compiler *c, const term *t) {
   arena *a = c->arena;
   operand *left = compile_operand(c, t->parts[0]),
-          *right = left ? compile_operand(c, t->parts[1]) : NULL;
-  if (!right) return NULL;
+          *right = left ? compile_operand(c, t->parts[1]) : nullptr;
+  if (!right) return nullptr;
   if (t->op == OP_ADD && !is_strict(c) && can_be_joined(left) && can_be_joined(right)) {
     /* The cast is what turns a number into text when it is compared with this. */
     expr *cast =
@@ -131,7 +131,7 @@ static operand *cast_to_number(compiler *c, const term *t, const operand *given)
   return refuse_term(c, t,
                      arena_format(c->arena, "%s() takes an attribute, and this is %s", t->name,
                                   type_name(given->type)),
-                     NULL);
+                     nullptr);
 }
 
 static operand *cast_to_text(compiler *c, const term *t, operand *given) {
@@ -139,9 +139,9 @@ static operand *cast_to_text(compiler *c, const term *t, operand *given) {
     return refuse_term(c, t,
                        arena_format(c->arena, "str() takes an attribute, and this is %s",
                                     type_name(declared_type(given))),
-                       NULL);
+                       nullptr);
   operand *cast = new_operand(c, given->term, TYPE_TEXT, read_operand(c, given, READ_RAW));
-  if (!cast) return NULL;
+  if (!cast) return nullptr;
   cast->is_stored_text =
       given->type == TYPE_ATTRIBUTE || (given->is_stored_text && !given->is_member);
   cast->is_upper_case = given->is_upper_case;
@@ -161,7 +161,7 @@ static operand *compile_call(compiler *c, const term *t) {
     return refuse_term(c, t, arena_format(c->arena, "there is no function %s()", t->name), hint);
   }
   operand *given = compile_operand(c, t->parts[0]);
-  return !given ? NULL : to_text ? cast_to_text(c, t, given) : cast_to_number(c, t, given);
+  return !given ? nullptr : to_text ? cast_to_text(c, t, given) : cast_to_number(c, t, given);
 }
 
 static operand *compile_constant(compiler *c, const term *t) {
@@ -178,7 +178,7 @@ static operand *compile_sign(compiler *c, const term *t) {
 }
 
 operand *compile_operand(compiler *c, const term *t) {
-  if (!spend(c, 1)) return NULL;
+  if (!spend(c, 1)) return nullptr;
   switch (t->kind) {
   case TERM_NAME:
   case TERM_MEMBER:
@@ -209,20 +209,20 @@ expr *compile_filter(compiler *c, text filter) {
     if (!filter.size || !is_strict(c)) return expr_constant(c->arena, integer_value(1));
     return filter_refuse(c->arena, 0, "the filter is blank",
                          "pass the empty string to select every row"),
-           NULL;
+           nullptr;
   }
   const term *t = filter_parse(c->arena, filter, c->connection->params);
   if (t && t->kind == TERM_BOOLEAN)
     return refuse_term(c, t, "True or False alone is not a filter",
                        "pass the empty string to select every row");
-  expr *condition = t ? compile_condition(c, t) : NULL;
+  expr *condition = t ? compile_condition(c, t) : nullptr;
   return condition && c->annotation_count ? bind_annotations(c, condition) : condition;
 }
 
 expr *compile_number(compiler *c, text expression) {
   const term *t = filter_parse(c->arena, expression, c->connection->params);
-  const operand *o = t ? compile_operand(c, t) : NULL;
-  if (!o) return NULL;
+  const operand *o = t ? compile_operand(c, t) : nullptr;
+  if (!o) return nullptr;
   bool joins_attributes = o->type == TYPE_TEXT && t->kind == TERM_ARITHMETIC;
   if (joins_attributes)
     return refuse_term(c, t, "+ joins two attributes as text",
@@ -234,11 +234,11 @@ expr *compile_number(compiler *c, text expression) {
 expr *compile_projection(compiler *c, text projection) {
   c->is_projection = true;
   const term *t = filter_parse(c->arena, projection, c->connection->params);
-  if (!t) return NULL;
+  if (!t) return nullptr;
   bool is_path = t->kind == TERM_NAME || t->kind == TERM_MEMBER || t->kind == TERM_SUBSCRIPT;
   if (!is_path || is_annotation(t) || filter_trim(projection).at != projection.at)
     return refuse_term(c, t, "a projection is one field or attribute path, with no space before it",
                        "write name, llm.model_name or metadata['key']");
   const operand *o = compile_name(c, t);
-  return o ? read_operand(c, o, READ_RAW) : NULL;
+  return o ? read_operand(c, o, READ_RAW) : nullptr;
 }

@@ -15,7 +15,7 @@ static expr *describe_column(compiler *c, const field *f) {
   if (sql && f->type == TYPE_NUMBER && f->sql)
     sql = arena_format(c->arena, "CAST(%s AS %s)", sql,
                        affinity_of_type(rows_column_type(f)) == AFFINITY_REAL ? "REAL" : "NUMERIC");
-  return compile_template(c, sql, NULL, NULL);
+  return compile_template(c, sql, nullptr, nullptr);
 }
 
 /* SELECT, for each column of the table, its field if the statement uses it and NULL if not. */
@@ -42,7 +42,7 @@ static bool describe_table(admission *job, source *from, compiler c) {
 
 static bool describe_source(walker *w, source *from) {
   describer *d = (describer *)w;
-  const grain_info *info = from->equivalent ? NULL : grain_of_source(from);
+  const grain_info *info = from->equivalent ? nullptr : grain_of_source(from);
   for (int i = 0; i < d->left_alone.count; i++)
     if (d->left_alone.at[i] == from) return true;
   return !info || (from->arguments.count == 2 && !is_text_constant(from->arguments.at[1])) ||
@@ -53,7 +53,7 @@ static bool describe_source(walker *w, source *from) {
 static const expr *typed_by_filter(expr *e) {
   for (e = unaliased(e); e->kind == EXPR_SUBQUERY || definition_of(e); e = unaliased(e))
     e = e->query ? e->query->cores[0]->columns[0].value : definition_of(e);
-  return e->kind == EXPR_COLUMN && e->source && grain_of_source(e->source) ? e : NULL;
+  return e->kind == EXPR_COLUMN && e->source && grain_of_source(e->source) ? e : nullptr;
 }
 
 /* No expression compares as a time column does with what may not be a time, or as a column of no

@@ -22,7 +22,7 @@ void filter_sql_function(sqlite3_context *context, int count, sqlite3_value **ar
   printer p = {.arena = &a};
   const query *q = read_arguments(count, arguments, &filter, &c.grain, &e)
                        ? filter_ids_query(&c, filter_condition(&c, filter))
-                       : NULL;
+                       : nullptr;
   if (q) print_query(&p, q);
   buffer_result(&p.out, context);
   if (failed(&e)) error_result(&e, context);
@@ -56,7 +56,7 @@ static void check(compiler *c, text filter, warning_list *warnings) {
   /* The text can be checked with no database to hand. */
   if (!q || !may_have_column(c->connection->db, "spans", "trace_rowid")) return;
   printer p = {.arena = c->arena};
-  sqlite3_stmt *statement = NULL;
+  sqlite3_stmt *statement = nullptr;
   if (filter_prepare(c->connection, &p, q, &statement)) filter_warn(c, warnings);
   sqlite3_finalize(statement);
 }
@@ -68,11 +68,11 @@ void filter_check_function(sqlite3_context *context, int count, sqlite3_value **
   arena a = {.error = &e};
   compiler c = {.connection = sqlite3_user_data(context), .arena = &a};
   text filter;
-  warning_list warnings = {0};
+  warning_list warnings = {};
   if (!read_arguments(count, arguments, &filter, &c.grain, &e)) return error_result(&e, context);
   check(&c, filter, &warnings);
   if (!failed(&e) || e.rc == SQLITE_ERROR || e.rc == SQLITE_AUTH) {
-    buffer out = {0};
+    buffer out = {};
     write_verdict(&out, &e, warnings);
     buffer_result(&out, context);
     sqlite3_result_subtype(context, JSON_SUBTYPE);

@@ -10,7 +10,7 @@ static value constant(const char *string) {
 }
 
 static value *add_row(listed_cursor *cursor, grain g, const char *kind, text name) {
-  value *row = name.at ? listed_add_row(cursor, COLUMN_COUNT) : NULL;
+  value *row = name.at ? listed_add_row(cursor, COLUMN_COUNT) : nullptr;
   if (row)
     row[GRAIN] = constant(GRAINS[g].name), row[KIND] = constant(kind), row[NAME] = text_value(name);
   return row;
@@ -38,7 +38,7 @@ static text type_names(arena *a, uint32_t types) {
                                       [JSON_STRING] = "text",
                                       [JSON_ARRAY] = "array",
                                       [JSON_OBJECT] = "object"};
-  buffer names = {0};
+  buffer names = {};
   if (types & 1 << JSON_FALSE) types |= 1 << JSON_TRUE;
   for (int type = JSON_TRUE; type <= JSON_OBJECT; type++)
     if (types & 1u << type) buffer_format(&names, "%s%s", names.size ? ", " : "", NAMES[type]);
@@ -48,7 +48,7 @@ static text type_names(arena *a, uint32_t types) {
 /* A string that was cut has lost its closing quote, and perhaps part of an escape. */
 static value example_of(arena *a, const census_entry *entry) {
   text json = {entry->example, entry->example_size};
-  buffer plain = {0};
+  buffer plain = {};
   if (json_type_of(json) != JSON_STRING) {
     buffer_text(&plain, json);
   } else if (json_skip_string(json.at, json.at + json.size)) {
@@ -73,7 +73,7 @@ static bool list_attributes(listed_cursor *cursor) {
     if (!entry->count ||
         ((entry->types & ~(1u << JSON_NULL)) == 1 << JSON_OBJECT && path.count < CENSUS_DEPTH))
       continue;
-    buffer name = {0}, in_sql = {0};
+    buffer name = {}, in_sql = {};
     filter_spell_path(&name, path);
     value *row = add_row(cursor, GRAIN_SPAN, "attribute", arena_adopt(a, &name));
     if (!row) break;
@@ -102,11 +102,10 @@ static bool list_annotations(listed_cursor *cursor, grain g) {
                           "NULL, NULL, 'score') ELSE iif(%s IS NULL, 'label', 'label, score') END, "
                           "count(*), coalesce(%s, %s), NULL FROM %s a WHERE %s GROUP BY a.name",
                           GRAINS[g].name, label, score, score, label, score, table, names),
-             NULL);
+             nullptr);
 }
 
-static bool fill_fields(listed_cursor *cursor, sqlite3_value *unused) {
-  (void)unused;
+static bool fill_fields(listed_cursor *cursor, sqlite3_value *) {
   for (grain g = 0; g < GRAIN_COUNT; g++)
     if (!list_fields(cursor, g) || (g == GRAIN_SPAN && !list_attributes(cursor)) ||
         !list_annotations(cursor, g))
@@ -117,4 +116,4 @@ static bool fill_fields(listed_cursor *cursor, sqlite3_value *unused) {
 const listing FIELDS_LISTING = {"span_fields",
                                 "CREATE TABLE x(grain TEXT, kind TEXT, name TEXT, type TEXT, count "
                                 "INTEGER, example, path TEXT)",
-                                COLUMN_COUNT, NULL, fill_fields};
+                                COLUMN_COUNT, nullptr, fill_fields};

@@ -167,7 +167,7 @@ static bool read_number(lexer *l, word *next) {
   const char *start = l->at;
   char prefix = *start == '0' ? ascii_lower(peek(l, 1)) : '\0';
   int base = prefix == 'x' ? 16 : prefix == 'o' ? 8 : prefix == 'b' ? 2 : 10;
-  buffer digits = {0};
+  buffer digits = {};
   bool is_number = base == 10 ? read_decimal(l, &digits, &next->constant)
                               : read_in_base(l, &digits, base, &next->constant);
   if (digits.failed) error_no_memory(l->arena->error);
@@ -177,7 +177,7 @@ static bool read_number(lexer *l, word *next) {
     return fail_at(l, start, "this is not a number",
                    "write digits alone, with no unit and no leading zero: latency_ms > 1500");
   if (next->constant.type == VALUE_REAL && isinf(next->constant.real))
-    return fail_at(l, start, "this number is too large", NULL);
+    return fail_at(l, start, "this number is too large", nullptr);
   next->kind = WORD_CONSTANT;
   return !failed(l->arena->error);
 }
@@ -201,7 +201,7 @@ static bool read_code_point(lexer *l, buffer *out, int base, int fewest, int mos
 static bool read_escape(lexer *l, buffer *out) {
   static const char LETTERS[] = "\\'\"abfnrtv", MEANINGS[] = "\\'\"\a\b\f\n\r\t\v";
   char c = peek(l, 0);
-  const char *known = c ? strchr(LETTERS, c) : NULL;
+  const char *known = c ? strchr(LETTERS, c) : nullptr;
   if (c >= '0' && c <= '7') return read_code_point(l, out, 8, 1, 3);
   int width = c == 'x' ? 2 : c == 'u' ? 4 : c == 'U' ? 8 : 0;
   if (width) return read_code_point(l, out, 16, width, width);
@@ -249,11 +249,11 @@ static bool starts_string(const lexer *l) {
 
 static bool check_string(lexer *l, const char *start, const word *next) {
   return !memchr(next->constant.bytes.at, '\0', next->constant.bytes.size) ||
-         fail_at(l, start, "a string cannot hold a NUL", NULL);
+         fail_at(l, start, "a string cannot hold a NUL", nullptr);
 }
 
 static bool read_strings(lexer *l, word *next) {
-  buffer joined = {0};
+  buffer joined = {};
   const char *start = l->at;
   for (bool ok = true; ok && starts_string(l);) {
     bool is_raw = ascii_lower(*l->at) == 'r';
@@ -274,7 +274,7 @@ static bool read_symbol(lexer *l, word *next) {
     if (peek(l, 0) == PAIRS[i][0] && peek(l, 1) == PAIRS[i][1]) rest.at = l->at + 2;
   l->depth += (*l->at == '(' || *l->at == '[') - (l->depth && (*l->at == ')' || *l->at == ']'));
   if (l->depth > DEEPEST_BRACKETS)
-    return fail_at(l, l->at, "brackets nest more than 200 deep", NULL);
+    return fail_at(l, l->at, "brackets nest more than 200 deep", nullptr);
   next->kind = WORD_SYMBOL;
   l->at = rest.at;
   return true;
@@ -299,11 +299,11 @@ static bool read_parameter(lexer *l, word *next, text name) {
   }
   /* Each use is a copy, so all of them together are held to a length. */
   if ((l->bound_size += json.size) > LONGEST_FILTER)
-    return fail_at(l, start, "the parameters make the filter longer than 262,144 bytes", NULL);
+    return fail_at(l, start, "the parameters make the filter longer than 262,144 bytes", nullptr);
   next->kind = WORD_CONSTANT;
   next->constant = value_keep_json(l->arena, json);
   if (next->constant.type == VALUE_REAL && isinf(next->constant.real))
-    return fail_at(l, start, "this number is too large", NULL);
+    return fail_at(l, start, "this number is too large", nullptr);
   return !failed(l->arena->error) && (type != JSON_STRING || check_string(l, start, next));
 }
 
@@ -326,16 +326,16 @@ static bool read_word(lexer *l, word *next) {
 
 word *filter_tokenize(arena *a, text whole, text params) {
   if (whole.size > LONGEST_FILTER)
-    return filter_refuse(a, NO_OFFSET, "the filter is longer than 262,144 bytes", NULL), NULL;
+    return filter_refuse(a, NO_OFFSET, "the filter is longer than 262,144 bytes", nullptr), nullptr;
   text trimmed = filter_trim(whole);
   lexer l = {a, whole.at, trimmed.at, trimmed.at + trimmed.size, 0, params, 0};
   const char *nul = memchr(whole.at, '\0', whole.size);
-  if (nul) return fail_at(&l, nul, "a filter cannot hold a NUL", NULL), NULL;
+  if (nul) return fail_at(&l, nul, "a filter cannot hold a NUL", nullptr), nullptr;
   /* Lines of comment may come first, as in Python. */
   l.depth = 1;
   skip_blanks(&l);
   l.depth = 0;
-  buffer found = {0};
+  buffer found = {};
   while (skip_blanks(&l) && l.at < l.end) {
     word next = {.offset = (int)(l.at - l.start), .spelling.at = l.at};
     if (!read_word(&l, &next)) break;
@@ -346,5 +346,5 @@ word *filter_tokenize(arena *a, text whole, text params) {
   buffer_add(&found, &end, sizeof end);
   buffer_add(&found, &end, sizeof end);
   const void *words = arena_adopt(a, &found).at;
-  return failed(a->error) ? NULL : (word *)words;
+  return failed(a->error) ? nullptr : (word *)words;
 }

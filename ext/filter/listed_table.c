@@ -13,14 +13,14 @@ static const listing *listing_of(const sqlite3_vtab *table) {
 
 value *listed_add_row(listed_cursor *cursor, int column_count) {
   value *row = ARENA_ARRAY(&cursor->memory, value, column_count);
-  value **slot = row ? ARENA_PUSH(&cursor->memory, cursor->rows, cursor->row_count) : NULL;
-  return slot ? *slot = row : NULL;
+  value **slot = row ? ARENA_PUSH(&cursor->memory, cursor->rows, cursor->row_count) : nullptr;
+  return slot ? *slot = row : nullptr;
 }
 
 bool listed_add_query(listed_cursor *cursor, const char *sql, sqlite3_value *parameter) {
   connection *c = cursor_connection(&cursor->base);
   error *e = cursor->memory.error;
-  sqlite3_stmt *statement = NULL;
+  sqlite3_stmt *statement = nullptr;
   printer p = {.arena = &cursor->memory};
   if (sql && !parameter)
     filter_prepare_indexed(c, &p, sql_parse(&cursor->memory, text_of(sql)), &statement);
@@ -28,16 +28,15 @@ bool listed_add_query(listed_cursor *cursor, const char *sql, sqlite3_value *par
     error_check(e, c->db, sqlite3_bind_value(statement, 1, parameter));
   while (!failed(e) && connection_step(c, statement, e)) {
     value *row = row_copy(&cursor->memory, statement);
-    value **slot = row ? ARENA_PUSH(&cursor->memory, cursor->rows, cursor->row_count) : NULL;
+    value **slot = row ? ARENA_PUSH(&cursor->memory, cursor->rows, cursor->row_count) : nullptr;
     if (slot) *slot = row;
   }
   sqlite3_finalize(statement);
   return !failed(e);
 }
 
-static int connect(sqlite3 *db, void *aux, int count, const char *const *arguments,
-                   sqlite3_vtab **table, char **message) {
-  (void)count, (void)message;
+static int connect(sqlite3 *db, void *aux, int, const char *const *arguments, sqlite3_vtab **table,
+                   char **) {
   const listing *wanted = same_name(arguments[0], FIELDS_LISTING.name)    ? &FIELDS_LISTING
                           : same_name(arguments[0], SUMMARY_LISTING.name) ? &SUMMARY_LISTING
                                                                           : &DOCUMENTS_LISTING;
@@ -50,7 +49,7 @@ static int best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
   const listing *own = listing_of(table);
   plan->estimatedCost = own->argument ? 10 : 1e6;
   plan->estimatedRows = own->argument ? 5 : 100;
-  return table_claim_arguments(plan, own->column_count, own->argument != NULL, &plan->idxNum) < 0
+  return table_claim_arguments(plan, own->column_count, own->argument != nullptr, &plan->idxNum) < 0
              ? SQLITE_CONSTRAINT
              : SQLITE_OK;
 }
@@ -65,9 +64,8 @@ static int close_cursor(sqlite3_vtab_cursor *cursor) {
   return SQLITE_OK;
 }
 
-static int filter(sqlite3_vtab_cursor *base, int given, const char *detail, int count,
+static int filter(sqlite3_vtab_cursor *base, int given, const char *, int,
                   sqlite3_value **arguments) {
-  (void)detail, (void)count;
   listed_cursor *cursor = (listed_cursor *)base;
   const listing *own = listing_of(base->pVtab);
   cursor->position = 0;
@@ -77,13 +75,13 @@ static int filter(sqlite3_vtab_cursor *base, int given, const char *detail, int 
   error_clear(&e);
   arena_reset(&cursor->memory);
   cursor->memory.error = &e;
-  cursor->rows = NULL;
+  cursor->rows = nullptr;
   cursor->row_count = 0;
   if (own->argument && !given)
     error_set(&e, SQLITE_ERROR, "%s() needs its %s", own->name, own->argument);
   else
-    own->fill(cursor, given ? arguments[0] : NULL);
-  cursor->memory.error = NULL;
+    own->fill(cursor, given ? arguments[0] : nullptr);
+  cursor->memory.error = nullptr;
   return error_to_table(&e, base->pVtab);
 }
 

@@ -20,7 +20,7 @@ bool is_collection(grain g, const char *name) {
 static const loop_scope *scope_of(const compiler *c, const term *t) {
   for (const loop_scope *scope = c->loop; scope && t->kind == TERM_NAME; scope = scope->outer)
     if (strcmp(scope->variable, t->name) == 0) return scope;
-  return NULL;
+  return nullptr;
 }
 
 static operand *read_field(compiler *c, const term *t, element_kind element, const char *row) {
@@ -38,19 +38,19 @@ static operand *read_field(compiler *c, const term *t, element_kind element, con
   /* Their indexes span the whole database, and must not tempt SQLite away from the trace's. */
   if (o && text_is_among(text_of(f->name), "parent_id start_time"))
     o->sql = expr_unary(c->arena, OP_PLUS, o->sql);
-  return o && o->sql ? o : NULL;
+  return o && o->sql ? o : nullptr;
 }
 
 static operand *read_parent(compiler *c, const term *t, const loop_scope *scope, bool has_field) {
   operand *o = has_field
                    ? read_field(c, t, ELEMENT_SPAN, "p")
                    : new_operand(c, t, TYPE_CONDITION, expr_constant(c->arena, integer_value(1)));
-  if (!o) return NULL;
+  if (!o) return nullptr;
   const char *sql = "EXISTS (SELECT ?1 FROM spans p WHERE p.span_id = self.parent_id AND "
                     "+p.trace_rowid = self.trace_rowid)";
   o->is_parent = !has_field;
   o->sql = compile_template(c, has_field ? strchr(sql, '(') : sql, scope->alias, &o->sql);
-  return o->sql ? o : NULL;
+  return o->sql ? o : nullptr;
 }
 
 operand *compile_element(compiler *c, const term *t) {
@@ -75,22 +75,23 @@ static const collection *find_collection(compiler *c, const term *named, const c
   const loop_scope *outer = c->loop;
   bool is_nested = named->kind == TERM_MEMBER && outer && scope_of(c, named->parts[0]) == outer;
   element_kind owner = is_nested ? outer->over->element : ELEMENT_NONE;
-  const collection *found =
-      is_nested || named->kind == TERM_NAME ? collection_named(c->grain, owner, named->name) : NULL;
+  const collection *found = is_nested || named->kind == TERM_NAME
+                                ? collection_named(c->grain, owner, named->name)
+                                : nullptr;
   *owner_alias = is_nested ? outer->alias : GRAINS[c->grain].table;
   if (found && (!outer || is_nested || (c->grain == GRAIN_TRACE && found == outer->over)))
     return found;
-  buffer names = {0};
+  buffer names = {};
   for (const collection *each = COLLECTIONS; each->name; each++)
     if (each->grain == c->grain && each->owner == (outer ? outer->over->element : ELEMENT_NONE))
       buffer_format(&names, "%s%s%s%s", names.size ? ", " : "the collections here are ",
                     outer ? outer->variable : "", outer ? "." : "", each->name);
   const char *hint = arena_adopt(c->arena, &names).at;
-  return refuse_term(c, named, "this cannot be looped over here", hint && *hint ? hint : NULL);
+  return refuse_term(c, named, "this cannot be looped over here", hint && *hint ? hint : nullptr);
 }
 
 static const char *rows_of(compiler *c, const loop_scope *scope, const char *owner_alias) {
-  buffer rows = {0};
+  buffer rows = {};
   for (const char *at = scope->over->rows; *at; at++) {
     if (*at == '$' || *at == '^')
       buffer_string(&rows, *at == '$' ? scope->alias : owner_alias);
@@ -104,7 +105,7 @@ static operand *check_element(compiler *c, const term *call, const term *loop) {
   const term *element = loop->parts[0];
   if (text_is_among(text_of(call->name), "len")) {
     if (loop->in_square_brackets && scope_of(c, element) == c->loop)
-      return new_operand(c, element, TYPE_NUMBER, NULL);
+      return new_operand(c, element, TYPE_NUMBER, nullptr);
     return refuse_term(c, element, "len() counts a list of the loop variable itself",
                        "write len([s for s in spans if ...])");
   }
@@ -120,7 +121,7 @@ static operand *check_element(compiler *c, const term *call, const term *loop) {
   return refuse_term(
       c, element,
       arena_format(c->arena, "%s() takes numbers, and this is %s", call->name, type_name(o->type)),
-      o->type == TYPE_CONDITION ? "to count, write len([s for s in spans if ...])" : NULL);
+      o->type == TYPE_CONDITION ? "to count, write len([s for s in spans if ...])" : nullptr);
 }
 
 /* ?1 is the element, and ?2 the conditions. An aggregate that read only an outer loop would belong
@@ -143,12 +144,13 @@ static const char *reduction_sql(compiler *c, const char *name, const char *rows
 }
 
 static operand *compile_loop(compiler *c, const term *call, const term *loop, const char *rows) {
-  operand *element = rows ? check_element(c, call, loop) : NULL;
-  expr_list conditions = {0};
+  operand *element = rows ? check_element(c, call, loop) : nullptr;
+  expr_list conditions = {};
   for (int i = 2; element && i < loop->count; i++)
-    if (!expr_list_add(c->arena, &conditions, compile_condition(c, loop->parts[i]))) return NULL;
-  if (!element) return NULL;
-  expr *holes[] = {element->sql, conditions.count ? join_conditions(c, OP_AND, conditions) : NULL};
+    if (!expr_list_add(c->arena, &conditions, compile_condition(c, loop->parts[i]))) return nullptr;
+  if (!element) return nullptr;
+  expr *holes[] = {element->sql,
+                   conditions.count ? join_conditions(c, OP_AND, conditions) : nullptr};
   return new_operand(c, call, element->type,
                      compile_template(c, reduction_sql(c, call->name, rows, conditions.count),
                                       c->loop->alias, holes));
@@ -161,7 +163,7 @@ operand *compile_reduction(compiler *c, const term *call) {
         c, call, arena_format(c->arena, "%s() takes a comprehension", call->name),
         "write any(s.status_code == 'ERROR' for s in spans), or len([s for s in spans])");
   if (c->loop && c->loop->outer)
-    return refuse_term(c, call, "comprehensions nest two deep at most", NULL);
+    return refuse_term(c, call, "comprehensions nest two deep at most", nullptr);
   if (is_collection(c->grain, loop->name) ||
       (c->loop && strcmp(c->loop->variable, loop->name) == 0))
     return refuse_term(c, loop, arena_format(c->arena, "the name %s is taken", loop->name),
@@ -169,7 +171,7 @@ operand *compile_reduction(compiler *c, const term *call) {
   const char *owner_alias;
   loop_scope scope = {c->loop, loop->name, arena_format(c->arena, "e%d", ++c->loop_count),
                       find_collection(c, loop->parts[1], &owner_alias)};
-  if (!scope.over || !scope.alias) return NULL;
+  if (!scope.over || !scope.alias) return nullptr;
   c->loop = &scope;
   operand *result = compile_loop(c, call, loop, rows_of(c, &scope, owner_alias));
   c->loop = scope.outer;

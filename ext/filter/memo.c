@@ -8,7 +8,7 @@ value *row_copy(arena *a, sqlite3_stmt *statement) {
   value *row = ARENA_ARRAY(a, value, count);
   for (int i = 0; row && i < count; i++)
     row[i] = value_keep_argument(a, sqlite3_column_value(statement, i));
-  return failed(a->error) ? NULL : row;
+  return failed(a->error) ? nullptr : row;
 }
 
 void memo_free(row_memo *memo) {
@@ -30,11 +30,11 @@ bool memo_find(row_memo *memo, connection *c, int64_t id, const value **row) {
 
 const value *memo_add(row_memo *memo, int64_t id, sqlite3_stmt *statement, error *e) {
   memo->memory.error = e;
-  const value *row = statement ? row_copy(&memo->memory, statement) : NULL;
-  if (failed(e)) return NULL;
+  const value *row = statement ? row_copy(&memo->memory, statement) : nullptr;
+  if (failed(e)) return nullptr;
   if (!buffer_reserve(&memo->rows, sizeof row) ||
       intern(&memo->ids, (text){(const char *)&id, sizeof id}) == INTERN_NONE)
-    return error_no_memory(e), NULL;
+    return error_no_memory(e), nullptr;
   buffer_add(&memo->rows, &row, sizeof row);
   memo->bytes += 40;
   for (int i = 0; row && i < sqlite3_column_count(statement); i++)

@@ -14,8 +14,8 @@ static const struct {
 
 operand *field_operand(compiler *c, const term *t, grain g, const field *f, const char *row) {
   operand *o = new_operand(
-      c, t, f->type, compile_template(c, field_sql(c->connection, c->arena, g, f), row, NULL));
-  if (!o) return NULL;
+      c, t, f->type, compile_template(c, field_sql(c->connection, c->arena, g, f), row, nullptr));
+  if (!o) return nullptr;
   o->is_stored_text = f->type == TYPE_TEXT;
   o->is_upper_case = word_in(f->name, "span_kind status_code");
   return o;
@@ -24,8 +24,8 @@ operand *field_operand(compiler *c, const term *t, grain g, const field *f, cons
 static bool add_step(compiler *c, const term *t, json_path *path, json_step step) {
   json_step *slot = ARENA_PUSH(c->arena, path->steps, path->count);
   if (slot) *slot = step;
-  return slot &&
-         (path->count <= MOST_STEPS || refuse_term(c, t, "the path has more than 100 steps", NULL));
+  return slot && (path->count <= MOST_STEPS ||
+                  refuse_term(c, t, "the path has more than 100 steps", nullptr));
 }
 
 static bool add_subscript(compiler *c, const term *key, json_path *path, bool is_first) {
@@ -68,7 +68,7 @@ static bool collect_names(compiler *c, const term *t, json_path *path) {
 }
 
 text dotted_keys(arena *a, json_path path) {
-  buffer joined = {0};
+  buffer joined = {};
   for (int i = 0; i < path.count && path.steps[i].key.at; i++) {
     if (i) buffer_char(&joined, '.');
     buffer_text(&joined, path.steps[i].key);
@@ -87,14 +87,15 @@ bool is_reserved_path(json_path path) {
 }
 
 static bool add_candidate(compiler *c, attribute_use *use, json_path path) {
-  json_path *slot = path.steps ? ARENA_PUSH(c->arena, use->candidates, use->candidate_count) : NULL;
+  json_path *slot =
+      path.steps ? ARENA_PUSH(c->arena, use->candidates, use->candidate_count) : nullptr;
   if (slot) *slot = path;
   return slot;
 }
 
 /* For a.b.c: a, b, c; then a, b.c; then a.b.c. */
 static bool add_wire_keys(compiler *c, const term *t, attribute_use *use, text key) {
-  json_path parts = {0};
+  json_path parts = {};
   for (const char *at = key.at, *end = at + key.size; at && at <= end;) {
     size_t size = strcspn(at, ".");
     if (!add_step(c, t, &parts, (json_step){.key = {at, size}})) return false;
@@ -111,8 +112,8 @@ static bool add_wire_keys(compiler *c, const term *t, attribute_use *use, text k
 
 static operand *attribute_operand(compiler *c, const term *t, json_path path,
                                   const field *fallback) {
-  operand *o = new_operand(c, t, TYPE_ATTRIBUTE, NULL);
-  if (!o) return NULL;
+  operand *o = new_operand(c, t, TYPE_ATTRIBUTE, nullptr);
+  if (!o) return nullptr;
   o->fallback = fallback;
   o->path = (attribute_use){.offset = t->offset, .written = path};
   bool has_index = false, has_dot = false;
@@ -121,13 +122,14 @@ static operand *attribute_operand(compiler *c, const term *t, json_path path,
     has_index |= !key.at;
     has_dot |= key.at && memchr(key.at, '.', key.size);
   }
-  if ((has_index || !is_strict(c)) && !add_candidate(c, &o->path, path)) return NULL;
+  if ((has_index || !is_strict(c)) && !add_candidate(c, &o->path, path)) return nullptr;
   if (!has_index && (has_dot || is_strict(c)) &&
       !add_wire_keys(c, t, &o->path, dotted_keys(c->arena, path)))
-    return NULL;
-  attribute_use *noted = fallback ? NULL : ARENA_PUSH(c->arena, c->attributes, c->attribute_count);
+    return nullptr;
+  attribute_use *noted =
+      fallback ? nullptr : ARENA_PUSH(c->arena, c->attributes, c->attribute_count);
   if (noted) *noted = o->path;
-  return failed(c->arena->error) ? NULL : o;
+  return failed(c->arena->error) ? nullptr : o;
 }
 
 static operand *refuse_unknown_name(compiler *c, const term *t, const char *name) {
@@ -157,24 +159,24 @@ static operand *compile_parent(compiler *c, const term *t) {
                        "write parent_span is None; in a trace filter, s.parent_span.name works");
   const char *sql = "self.parent_id IS NOT NULL AND EXISTS (SELECT 1 FROM spans p WHERE p.span_id "
                     "= self.parent_id)";
-  operand *o = new_operand(c, t, TYPE_CONDITION, compile_template(c, sql, NULL, NULL));
+  operand *o = new_operand(c, t, TYPE_CONDITION, compile_template(c, sql, nullptr, nullptr));
   if (o) o->is_parent = true;
   return o;
 }
 
 operand *compile_name(compiler *c, const term *t) {
-  json_path path = {0};
+  json_path path = {};
   if (t->kind == TERM_SUBSCRIPT)
-    return collect_subscripts(c, t, &path) ? attribute_operand(c, t, path, NULL) : NULL;
-  const char *name = collect_names(c, t, &path) ? dotted_keys(c->arena, path).at : NULL;
-  if (!name) return NULL;
+    return collect_subscripts(c, t, &path) ? attribute_operand(c, t, path, nullptr) : nullptr;
+  const char *name = collect_names(c, t, &path) ? dotted_keys(c->arena, path).at : nullptr;
+  if (!name) return nullptr;
   for (size_t i = 0; !is_strict(c) && i < COUNT_OF(SPAN_ALIASES); i++)
     if (strcmp(name, SPAN_ALIASES[i].alias) == 0) name = SPAN_ALIASES[i].name;
   const field *f = field_named(c->grain, name, FIELD_IN_FILTER);
-  if (f) return field_operand(c, t, c->grain, f, NULL);
+  if (f) return field_operand(c, t, c->grain, f, nullptr);
   if (is_strict(c))
     return strcmp(name, "user.id") ? refuse_unknown_name(c, t, name)
-                                   : attribute_operand(c, t, path, NULL);
+                                   : attribute_operand(c, t, path, nullptr);
   if (text_is(path.steps[0].key, "parent_span") && !c->is_projection) return compile_parent(c, t);
   operand *o = attribute_operand(c, t, path, field_named(GRAIN_SPAN, name, FIELD_EVERYDAY));
   if (o && strncmp(name, "llm.token_count.", 16) == 0)
@@ -184,7 +186,7 @@ operand *compile_name(compiler *c, const term *t) {
 }
 
 expr *attribute_at(arena *a, const char *row, json_path path) {
-  buffer spelling = {0};
+  buffer spelling = {};
   json_path_write(&spelling, path);
   expr *constant = expr_constant(a, text_value(arena_adopt(a, &spelling)));
   return expr_add(a, expr_call(a, "spans_attribute", expr_column(a, row, "attributes")), constant);
@@ -209,7 +211,7 @@ static expr *first_present(compiler *c, const attribute_use *use, int first, con
     if (!i || !same_path(use->candidates[0], use->candidates[i]))
       choice = expr_add(c->arena, choice,
                         convert(c->arena, attribute_at(c->arena, row, use->candidates[i]), how));
-  if (!choice) return NULL;
+  if (!choice) return nullptr;
   c->effort += 8 * use->candidate_count * use->candidate_count;
   choice->name = "coalesce";
   return choice->arguments.count == 1 ? argument(choice, 0) : choice;
@@ -220,7 +222,7 @@ static expr *read_span_attribute(compiler *c, const operand *o, reading how) {
   const attribute_use *use = &o->path;
   if (o->fallback) {
     expr *column =
-        compile_template(c, field_sql(c->connection, a, GRAIN_SPAN, o->fallback), NULL, NULL);
+        compile_template(c, field_sql(c->connection, a, GRAIN_SPAN, o->fallback), nullptr, nullptr);
     return convert(
         a, expr_add(a, expr_call(a, "coalesce", attribute_at(a, "spans", use->written)), column),
         how);
@@ -229,7 +231,7 @@ static expr *read_span_attribute(compiler *c, const operand *o, reading how) {
   /* The path as written wins whenever it is there, even if it does not convert. */
   expr *holes[] = {attribute_at(a, "spans", use->written), first_present(c, use, 1, "spans", how),
                    convert(a, attribute_at(a, "spans", use->written), how)};
-  return compile_template(c, "iif(?1 IS NULL, ?2, ?3)", NULL, holes);
+  return compile_template(c, "iif(?1 IS NULL, ?2, ?3)", nullptr, holes);
 }
 
 expr *read_operand(compiler *c, const operand *o, reading how) {
@@ -237,5 +239,5 @@ expr *read_operand(compiler *c, const operand *o, reading how) {
   if (!is_strict(c)) return read_span_attribute(c, o, how);
   expr *on_root = first_present(c, &o->path, 0, "r", how);
   return compile_template(c, arena_format(c->arena, "(SELECT ?1 %s)", GRAINS[c->grain].first_root),
-                          NULL, &on_root);
+                          nullptr, &on_root);
 }

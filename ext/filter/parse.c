@@ -42,8 +42,8 @@ static bool accept(parser *p, const char *spelling) {
 
 static void *fail(parser *p, const char *expected) {
   const char *found = arena_copy(p->arena, text_prefix(text_trim(p->at->spelling), 40)),
-             *cure = NULL;
-  if (!found) return NULL;
+             *cure = nullptr;
+  if (!found) return nullptr;
   for (size_t i = 0; !cure && i < COUNT_OF(CURES); i++)
     if (word_in(found, CURES[i].words)) cure = CURES[i].cure;
   if (p->at->kind == WORD_KEYWORD && is_word(p->at + 1, "."))
@@ -53,7 +53,7 @@ static void *fail(parser *p, const char *expected) {
           ? arena_format(p->arena, "the filter ends where %s is expected", expected)
           : arena_format(p->arena, "%s is expected, not %s", expected, found);
   filter_refuse(p->arena, p->at->offset, message, cure);
-  return NULL;
+  return nullptr;
 }
 
 static term *new_term(parser *p, term_kind kind, int offset) {
@@ -63,13 +63,13 @@ static term *new_term(parser *p, term_kind kind, int offset) {
 }
 
 static term *too_deep(parser *p, int offset) {
-  filter_refuse(p->arena, offset, "the filter nests more than 500 deep", NULL);
-  return NULL;
+  filter_refuse(p->arena, offset, "the filter nests more than 500 deep", nullptr);
+  return nullptr;
 }
 
 static term *add(parser *p, term *parent, term *part) {
-  term **slot = parent && part ? ARENA_PUSH(p->arena, parent->parts, parent->count) : NULL;
-  if (!slot) return NULL;
+  term **slot = parent && part ? ARENA_PUSH(p->arena, parent->parts, parent->count) : nullptr;
+  if (!slot) return nullptr;
   *slot = part;
   if (part->height >= parent->height) parent->height = part->height + 1;
   return parent->height <= TALLEST_TERM ? parent : too_deep(p, part->offset);
@@ -77,7 +77,7 @@ static term *add(parser *p, term *parent, term *part) {
 
 /* A term of `kind` whose first part is `first`. */
 static term *around(parser *p, term_kind kind, operation op, term *first) {
-  term *t = first ? new_term(p, kind, first->offset) : NULL;
+  term *t = first ? new_term(p, kind, first->offset) : nullptr;
   if (t) t->op = op;
   return add(p, t, first);
 }
@@ -87,13 +87,13 @@ static term *closed_by(parser *p, term *t, const char *closer) {
 }
 
 static term *named(parser *p, term *t) {
-  if (!t) return NULL;
+  if (!t) return nullptr;
   if (p->at->kind == WORD_NAME)
-    return (t->name = arena_copy(p->arena, p->at++->spelling)) ? t : NULL;
+    return (t->name = arena_copy(p->arena, p->at++->spelling)) ? t : nullptr;
   if (p->at->kind != WORD_KEYWORD) return fail(p, "a name");
   filter_refuse(p->arena, p->at->offset, "a Python keyword cannot be a name",
                 "write attributes['a']['class'] for such a key");
-  return NULL;
+  return nullptr;
 }
 
 static term *parse_or(parser *p);
@@ -103,12 +103,12 @@ static term *parse_postfix(parser *p);
 static term *parse_loop(parser *p, term *element) {
   p->at++;
   term *loop = closed_by(p, named(p, around(p, TERM_LOOP, OP_NONE, element)), "in");
-  loop = loop ? add(p, loop, parse_postfix(p)) : NULL;
+  loop = loop ? add(p, loop, parse_postfix(p)) : nullptr;
   while (loop && accept(p, "if")) loop = add(p, loop, parse_or(p));
   if (!loop || !is_word(p->at, "for")) return loop;
   filter_refuse(p->arena, p->at->offset, "a comprehension has one for",
                 "nest them: any(any(... for c in s.children) for s in spans)");
-  return NULL;
+  return nullptr;
 }
 
 /* bracketed = "(" expr ")" | list | "[" loop "]" */
@@ -161,7 +161,7 @@ static term *refuse_method(parser *p, const term *callee) {
                 *name ? arena_format(p->arena, "there is no method .%s()", name)
                       : "this cannot be called",
                 cure);
-  return NULL;
+  return nullptr;
 }
 
 /* call = NAME "(" (expr | loop) ")" */
@@ -169,15 +169,15 @@ static term *parse_call(parser *p, term *call) {
   if (call->kind != TERM_NAME) return refuse_method(p, call);
   p->at++;
   call->kind = TERM_CALL;
-  term *given = is_word(p->at, ")") ? NULL : parse_or(p);
+  term *given = is_word(p->at, ")") ? nullptr : parse_or(p);
   if (given && is_word(p->at, "for"))
     given = parse_loop(p, given);
   else if (given && is_word(p->at + 1, ")"))
     accept(p, ",");
   if (given && !is_word(p->at, ",")) return closed_by(p, add(p, call, given), ")");
   filter_refuse(p->arena, call->offset,
-                arena_format(p->arena, "%s() takes one argument here", call->name), NULL);
-  return NULL;
+                arena_format(p->arena, "%s() takes one argument here", call->name), nullptr);
+  return nullptr;
 }
 
 /* postfix = atom {"." NAME | "[" expr "]" | call} */
@@ -286,6 +286,6 @@ static term *parse_or(parser *p) {
 
 term *filter_parse(arena *a, text whole, text params) {
   parser p = {a, filter_tokenize(a, whole, params), 0};
-  term *t = p.at ? parse_or(&p) : NULL;
+  term *t = p.at ? parse_or(&p) : nullptr;
   return !t || p.at->kind == WORD_END ? t : fail(&p, "an operator or the end");
 }

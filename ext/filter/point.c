@@ -24,8 +24,7 @@ typedef struct {
   bool is_test, is_remembered;
 } point_function;
 
-static bool has_no_subquery(walker *w, expr *e) {
-  (void)w;
+static bool has_no_subquery(walker *, expr *e) {
   return !e->query && !is_call(e, "spans_trace_user");
 }
 
@@ -39,7 +38,7 @@ static bool prepare_point(connection *c, const point_function *f, text written, 
                           expr_parameter(&a, 1, NULL_VALUE));
   query *q =
       wanted ? filter_query(&a, f->grain, f->is_test ? expr_binary(&a, OP_AND, row, wanted) : row)
-             : NULL;
+             : nullptr;
   printer p = {.arena = &a};
   if (q &&
       core_add_column(&a, q->cores[0], f->is_test ? expr_constant(&a, integer_value(1)) : wanted))
@@ -67,7 +66,7 @@ static void answer_point(sqlite3_context *context, const point_function *f, poin
     return sqlite3_result_int(
         context,
         snapshot_selects(context, f->grain, text_of_argument(arguments[f->text_at]), id, e));
-  const value *row = NULL;
+  const value *row = nullptr;
   bool uses_memo = f->is_remembered && sqlite3_value_type(id) == SQLITE_INTEGER;
   if (uses_memo && memo_find(&kept->memo, c, sqlite3_value_int64(id), &row))
     return value_result(row ? row[0] : NULL_VALUE, context);
@@ -75,7 +74,7 @@ static void answer_point(sqlite3_context *context, const point_function *f, poin
       !error_check(e, c->db, sqlite3_bind_value(*statement, 1, id)))
     return;
   bool has_row = connection_step(c, *statement, e);
-  if (uses_memo) memo_add(&kept->memo, sqlite3_value_int64(id), has_row ? *statement : NULL, e);
+  if (uses_memo) memo_add(&kept->memo, sqlite3_value_int64(id), has_row ? *statement : nullptr, e);
   if (f->is_test)
     sqlite3_result_int(context, has_row);
   else if (has_row)
@@ -87,7 +86,7 @@ static void call_point(sqlite3_context *context, sqlite3_value **arguments, poin
   point_query *kept = sqlite3_get_auxdata(context, f.text_at),
               *point = kept ? kept : sqlite3_malloc(sizeof *point);
   if (!point) return sqlite3_result_error_nomem(context);
-  if (!kept) *point = (point_query){0};
+  if (!kept) *point = (point_query){};
   error e;
   error_clear(&e);
   answer_point(context, &f, point, arguments, &e);
@@ -96,22 +95,19 @@ static void call_point(sqlite3_context *context, sqlite3_value **arguments, poin
 }
 
 /* span_filter(filter, id) */
-void span_filter_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void span_filter_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   call_point(context, arguments,
              (point_function){GRAIN_SPAN, 0, filter_condition, .is_test = true});
 }
 
 /* trace_filter(filter, id) */
-void trace_filter_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void trace_filter_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   call_point(context, arguments,
              (point_function){GRAIN_TRACE, 0, filter_condition, .is_test = true});
 }
 
 /* session_filter(filter, id) */
-void session_filter_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void session_filter_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   call_point(context, arguments,
              (point_function){GRAIN_SESSION, 0, filter_condition, .is_test = true});
 }
@@ -124,21 +120,18 @@ static expr *projection_of(compiler *c, text projection) {
 }
 
 /* span_value(id, projection) */
-void span_value_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void span_value_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   call_point(context, arguments,
              (point_function){.grain = GRAIN_SPAN, .text_at = 1, .compile = projection_of});
 }
 
-static expr *user_of_trace(compiler *c, text unused) {
-  (void)unused;
-  return compile_template(c, TRACE_USER_SQL, NULL, NULL);
+static expr *user_of_trace(compiler *c, text) {
+  return compile_template(c, TRACE_USER_SQL, nullptr, nullptr);
 }
 
 /* spans_trace_user(constant, trace_rowid). A subquery would search the trace again for each span.
  */
-void trace_user_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void trace_user_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   call_point(context, arguments,
              (point_function){GRAIN_TRACE, 0, user_of_trace, .is_remembered = true});
 }

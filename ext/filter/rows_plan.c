@@ -135,9 +135,9 @@ static expr *build_test(builder *b, int i) {
   compiler *c = b->compiler;
   pushed_test test = b->plan->tests[i];
   const field *f = &GRAINS[c->grain].fields[test.column];
-  expr *holes[2] = {new_parameter(b, &b->result->tests[i][0]), NULL};
+  expr *holes[2] = {new_parameter(b, &b->result->tests[i][0]), nullptr};
   const char *sql = readable_sql(c, f);
-  if (!sql || same_name(sql, "NULL")) return compile_template(c, sql, NULL, NULL);
+  if (!sql || same_name(sql, "NULL")) return compile_template(c, sql, nullptr, nullptr);
   if (same_name(f->name, "project"))
     return filter_in_project(c, holes[0], goes_row_by_row(b->plan));
   if (test.is_list) {
@@ -150,7 +150,7 @@ static expr *build_test(builder *b, int i) {
   } else {
     sql = arena_format(c->arena, "%s %s ?1", sql, OPERATORS[test.op].spelling);
   }
-  return compile_template(c, sql, NULL, holes);
+  return compile_template(c, sql, nullptr, holes);
 }
 
 static bool is_used(const rows_plan *plan, int column) {
@@ -180,9 +180,9 @@ static query *start_query(const builder *b, expr *condition, bool is_joined) {
       compile_template(c,
                        arena_format(c->arena, "(SELECT 1 FROM %s %s WHERE ?1 GROUP BY self.id)",
                                     info->table, info->spans_join),
-                       NULL, &condition);
+                       nullptr, &condition);
   if (joined) joined->query->cores[0]->column_count = 0;
-  return joined ? joined->query : NULL;
+  return joined ? joined->query : nullptr;
 }
 
 static bool add_columns(builder *b, query *q, bool is_joined) {
@@ -196,7 +196,8 @@ static bool add_columns(builder *b, query *q, bool is_joined) {
     const char *sql = !i ? "self.id" : is_inline ? f->sql : readable_sql(c, f);
     /* The outer join has a row for a trace with no spans too. */
     if (is_inline && same_name(sql, "count(*)")) sql = "count(s.id)";
-    if (!core_add_column(c->arena, q->cores[0], compile_template(c, sql, NULL, NULL))) return false;
+    if (!core_add_column(c->arena, q->cores[0], compile_template(c, sql, nullptr, nullptr)))
+      return false;
   }
   for (int i = 0; i < b->plan->order_count; i++) {
     order_term *key = ARENA_PUSH(c->arena, q->order.at, q->order.count);
@@ -211,7 +212,7 @@ static bool add_columns(builder *b, query *q, bool is_joined) {
 bool rows_build_query(compiler *c, const rows_plan *plan, text filter, bool has_project,
                       rows_query *result) {
   builder b = {c, plan, result, 0};
-  *result = (rows_query){0};
+  *result = (rows_query){};
   c->for_few_rows = plan->is_narrow;
   expr *condition = filter_condition(c, filter);
   for (int i = 0; condition && i < plan->test_count; i++)

@@ -41,7 +41,7 @@ static bool prepare_gathering(rows_search *s) {
   outer->cores[0]->where =
       expr_add(a, expr_call(a, SEARCH_FUNCTION, own_pointer(s)), expr_column(a, "found", "id"));
   bool ok = !failed(a->error) && prepare_plainly(s, outer);
-  inner->limit = NULL;
+  inner->limit = nullptr;
   return ok;
 }
 
@@ -150,7 +150,7 @@ bool search_advance(rows_search *s) {
 
 void search_forget(rows_search *s) {
   sqlite3_finalize(s->statement);
-  s->statement = NULL;
+  s->statement = nullptr;
   s->is_reusable = false;
   arena_free(&s->compiled);
 }

@@ -29,11 +29,10 @@ static grain grain_of(const sqlite3_vtab *table) {
   return ((const rows_table *)table)->grain;
 }
 
-static int connect(sqlite3 *db, void *aux, int count, const char *const *arguments,
-                   sqlite3_vtab **table, char **message) {
-  (void)count, (void)message;
+static int connect(sqlite3 *db, void *aux, int, const char *const *arguments, sqlite3_vtab **table,
+                   char **) {
   grain g = (grain)(grain_of_function(arguments[0]) - GRAINS);
-  buffer declaration = {0};
+  buffer declaration = {};
   buffer_string(&declaration, "CREATE TABLE x(");
   for (const field *f = GRAINS[g].fields; f->flags & FIELD_IN_TABLE; f++)
     buffer_format(&declaration, "%s %s, ", f->name, rows_column_type(f));
@@ -54,7 +53,7 @@ static int best_index(sqlite3_vtab *table, sqlite3_index_info *info) {
   if (rc != SQLITE_OK) return rc;
   size_t size = sizeof plan;
   while (size && !((const char *)&plan)[size - 1]) size--;
-  buffer spelled = {0};
+  buffer spelled = {};
   table_number_plan(table, &spelled);
   buffer_base64(&spelled, (text){(const char *)&plan, size});
   return table_set_plan(info, &spelled);
@@ -85,7 +84,7 @@ static int close_cursor(sqlite3_vtab_cursor *base) {
 }
 
 static value list_of_ids(rows_cursor *cursor, sqlite3_value *list) {
-  buffer json = {0};
+  buffer json = {};
   sqlite3_value *item;
   buffer_char(&json, '[');
   int rc = sqlite3_vtab_in_first(list, &item);
@@ -137,12 +136,12 @@ static void set_parameters(rows_cursor *cursor, sqlite3_value **arguments) {
   /* SQLite still skips the offset itself. */
   int64_t limit = sqlite3_value_int64(arguments[plan->test_count]),
           offset = plan->has_offset ? sqlite3_value_int64(arguments[plan->test_count + 1]) : 0;
-  if (limit >= 0 && offset > 0 && __builtin_add_overflow(limit, offset, &limit)) limit = -1;
+  if (limit >= 0 && offset > 0 && ckd_add(&limit, limit, offset)) limit = -1;
   q->limit->constant = integer_value(plan->skipped_tests ? -1 : limit);
 }
 
 static bool read_plan(rows_cursor *cursor, const char *spelled, rows_plan *plan) {
-  buffer bytes = {0};
+  buffer bytes = {};
   buffer_unbase64(&bytes, text_of(spelled));
   memset(plan, 0, sizeof *plan);
   if (bytes.size) memcpy(plan, bytes.at, bytes.size);
@@ -183,7 +182,7 @@ static bool prepare_search(rows_cursor *cursor, const char *spelled, sqlite3_val
   unsigned skipped_before = plan->skipped_tests;
   cursor->plan.skipped_tests = tests_to_skip(cursor, arguments);
   if (search->is_reusable && plan->skipped_tests == skipped_before && filter.at &&
-      text_equal(filter, cursor->filter) && has_project == (search->query.project != NULL)) {
+      text_equal(filter, cursor->filter) && has_project == (search->query.project != nullptr)) {
     set_parameters(cursor, arguments);
     return !failed(&cursor->error) && search_rewind(search);
   }
@@ -211,18 +210,17 @@ static const value *memo_key(const rows_cursor *cursor) {
                !plan->has_limit;
   const value *id = by_id && cursor->search.query.has_totals && !cursor->search.query.project
                         ? &cursor->search.query.tests[0][0]->constant
-                        : NULL;
-  return id && id->type == VALUE_INTEGER ? id : NULL;
+                        : nullptr;
+  return id && id->type == VALUE_INTEGER ? id : nullptr;
 }
 
-static int filter(sqlite3_vtab_cursor *base, int number, const char *spelled, int count,
+static int filter(sqlite3_vtab_cursor *base, int, const char *spelled, int,
                   sqlite3_value **arguments) {
-  (void)number, (void)count;
   rows_cursor *cursor = (rows_cursor *)base;
   connection *c = cursor_connection(base);
   error_clear(&cursor->error);
   arena_reset(&cursor->bound);
-  cursor->remembered = NULL;
+  cursor->remembered = nullptr;
   cursor->is_done = true;
   if (!prepare_search(cursor, spelled, arguments))
     return error_to_table(&cursor->error, base->pVtab);
@@ -231,7 +229,7 @@ static int filter(sqlite3_vtab_cursor *base, int number, const char *spelled, in
   if (!memo_find(&cursor->memo, c, id->integer, &cursor->remembered)) {
     bool has_row = connection_step(c, cursor->search.statement, &cursor->error);
     cursor->remembered = memo_add(&cursor->memo, id->integer,
-                                  has_row ? cursor->search.statement : NULL, &cursor->error);
+                                  has_row ? cursor->search.statement : nullptr, &cursor->error);
   }
   cursor->is_done = !cursor->remembered;
   return error_to_table(&cursor->error, base->pVtab);

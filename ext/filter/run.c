@@ -5,7 +5,7 @@ expr *filter_condition(compiler *c, text filter) {
   if (!filter.at)
     return filter_refuse(c->arena, NO_OFFSET, "the filter is NULL",
                          "pass the empty string to select every row"),
-           NULL;
+           nullptr;
   expr *condition = compile_filter(c, filter);
   if (!condition) error_show_place(c->arena->error, filter, "filter");
   return condition;
@@ -15,20 +15,20 @@ const char *filter_number_sql(connection *c, arena *a, text expression) {
   compiler numbers = {c, a, GRAIN_SPAN, .for_few_rows = true};
   if (!expression.at) expression = TEXT("");
   const expr *number = compile_number(&numbers, expression);
-  if (!number) return error_show_place(a->error, expression, "expression"), NULL;
+  if (!number) return error_show_place(a->error, expression, "expression"), nullptr;
   printer p = {.arena = a};
   print_expr(&p, number);
   return print_finish(&p);
 }
 
 query *filter_query(arena *a, grain g, expr *condition) {
-  query *q = condition ? query_new(a) : NULL;
-  source *table = q ? ARENA_NEW(a, source) : NULL;
-  if (!table || !source_list_add(a, &q->cores[0]->from, table)) return NULL;
+  query *q = condition ? query_new(a) : nullptr;
+  source *table = q ? ARENA_NEW(a, source) : nullptr;
+  if (!table || !source_list_add(a, &q->cores[0]->from, table)) return nullptr;
   table->name = GRAINS[g].table;
   table->offset = NO_OFFSET;
   bool is_always = condition->kind == EXPR_LITERAL && condition->constant.integer == 1;
-  q->cores[0]->where = is_always ? NULL : condition;
+  q->cores[0]->where = is_always ? nullptr : condition;
   return q;
 }
 
@@ -42,7 +42,7 @@ expr *filter_in_project(compiler *c, expr *name, bool row_by_row) {
                       : row_by_row
                           ? "EXISTS (SELECT 1 FROM traces t WHERE t.id = self.trace_rowid AND %s)"
                           : "self.trace_rowid IN (SELECT t.id FROM traces t WHERE %s)";
-  return test ? compile_template(c, arena_format(c->arena, shape, test), NULL, &name) : NULL;
+  return test ? compile_template(c, arena_format(c->arena, shape, test), nullptr, &name) : nullptr;
 }
 
 static void explain(error *e) {
@@ -57,10 +57,10 @@ static void explain(error *e) {
 
 bool filter_prepare(connection *c, printer *p, query *q, sqlite3_stmt **statement) {
   if (!q) return false;
-  p->parameters = (expr_list){0};
+  p->parameters = (expr_list){};
   print_query(p, q);
   const char *sql = print_finish(p);
-  sqlite3_stmt *fresh = NULL;
+  sqlite3_stmt *fresh = nullptr;
   if (sql && !connection_prepare(c, sql, &fresh, p->arena->error)) explain(p->arena->error);
   return print_adopt(p, fresh, statement);
 }
@@ -74,7 +74,7 @@ static bool temp_hides_a_table(connection *c, error *e) {
       c, "SELECT name FROM temp.sqlite_master WHERE type IN ('table', 'view')", &names, e);
   while (!hides && !failed(e) && connection_step_trusted(c, names, e)) {
     const char *name = text_of_column(names, 0).at;
-    hides = name ? known_table_named(name) != NULL : !error_no_memory(e);
+    hides = name ? known_table_named(name) != nullptr : !error_no_memory(e);
   }
   sqlite3_finalize(names);
   return hides || failed(e);
@@ -118,5 +118,5 @@ query *filter_ids_query(compiler *c, expr *condition) {
   return q && core_add_column(c->arena, q->cores[0],
                               expr_column(c->arena, GRAINS[c->grain].table, "id"))
              ? q
-             : NULL;
+             : nullptr;
 }

@@ -41,7 +41,7 @@ static void take(snapshot *s, connection *c, grain g, text filter, bool by_text,
   arena a = {.error = e};
   compiler names = {c, &a, .grain = g};
   printer p = {.arena = &a};
-  sqlite3_stmt *ids = NULL;
+  sqlite3_stmt *ids = nullptr;
   query *q = filter_query(&a, g, filter_condition(&names, filter));
   if (q && core_add_column(&a, q->cores[0],
                            expr_column(&a, GRAINS[g].table, by_text ? GRAINS[g].own_id : "id")))

@@ -9,14 +9,14 @@ enum { MOST_CHECKED = 16, SAMPLED_SPANS = 2000, MOST_SAMPLED_PATHS = 5000 };
 static bool add_warning(arena *a, warning_list *warnings, const char *warning) {
   for (int i = 0; warning && i < warnings->count; i++)
     if (strcmp(warnings->at[i], warning) == 0) return true;
-  const char **slot = warning ? ARENA_PUSH(a, warnings->at, warnings->count) : NULL;
+  const char **slot = warning ? ARENA_PUSH(a, warnings->at, warnings->count) : nullptr;
   if (slot) *slot = warning;
   return slot;
 }
 
 static bool some_span_has(const compiler *c, const attribute_use *use) {
   arena *a = c->arena;
-  expr *present = NULL;
+  expr *present = nullptr;
   for (int i = 0; i < use->candidate_count; i++) {
     if (index_knows_path(c->connection, use->candidates[i])) return true;
     expr *test = expr_binary(a, OP_IS_NOT, attribute_at(a, "spans", use->candidates[i]),
@@ -26,13 +26,13 @@ static bool some_span_has(const compiler *c, const attribute_use *use) {
   /* The index counts at once what a scan would have to read to the end. It holds nothing in arrays.
    */
   bool counts = index_may_exist(c->connection);
-  for (int i = 0; i < use->written.count; i++) counts &= use->written.steps[i].key.at != NULL;
+  for (int i = 0; i < use->written.count; i++) counts &= use->written.steps[i].key.at != nullptr;
   query *q = filter_query(a, GRAIN_SPAN, present);
   expr *one = expr_constant(a, integer_value(1));
   if (!q || !core_add_column(a, q->cores[0], counts ? expr_call(a, "count", one) : one))
     return false;
   printer p = {.arena = a};
-  sqlite3_stmt *statement = NULL;
+  sqlite3_stmt *statement = nullptr;
   bool found =
       (counts ? filter_prepare_indexed : filter_prepare)(c->connection, &p, q, &statement) &&
       connection_step(c->connection, statement, a->error) && sqlite3_column_int64(statement, 0);
@@ -58,14 +58,14 @@ static void sample_paths(const compiler *c, census *paths) {
 }
 
 static const char *spelled(arena *a, json_path path) {
-  buffer out = {0};
+  buffer out = {};
   filter_spell_path(&out, path);
   return arena_adopt(a, &out).at;
 }
 
 static const char *nearest_name(const compiler *c, const census *paths, json_path written) {
   text wanted = dotted_keys(c->arena, written);
-  if (!wanted.at) return NULL;
+  if (!wanted.at) return nullptr;
   if (word_in(wanted.at, "true false none null")) return "True, False or None";
   nearest search = {.wanted = wanted};
   for (const field *f = GRAINS[c->grain].fields; f->name; f++)
@@ -75,7 +75,7 @@ static const char *nearest_name(const compiler *c, const census *paths, json_pat
     json_step steps[CENSUS_DEPTH];
     json_path path = census_path(paths, i, steps);
     text candidate = dotted_keys(c->arena, path);
-    if (!candidate.at) return NULL;
+    if (!candidate.at) return nullptr;
     if (census_entry_of(paths, i)->count) nearest_offer(&search, candidate);
     if (search.best.at == candidate.at) best = spelled(c->arena, path);
   }
@@ -87,7 +87,7 @@ static bool warn_of_attributes(const compiler *c, warning_list *warnings) {
   census paths = {.most_paths = MOST_SAMPLED_PATHS};
   /* The column index answers only inside a read transaction. If the host refuses one, the table
    * does. */
-  sqlite3_stmt *transaction = NULL;
+  sqlite3_stmt *transaction = nullptr;
   error attempt;
   error_clear(&attempt);
   if (c->attribute_count && sqlite3_txn_state(c->connection->db, "main") == SQLITE_TXN_NONE &&

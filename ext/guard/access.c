@@ -36,7 +36,7 @@ static int decide_stored_read(connection *c, const schema_table *stored, const c
   /* An allowed view shows what it selects. SQLite names no view for a bare count, and a common
    * table can pose as one, so admission or vetting is what keeps a statement from naming the table.
    */
-  const schema_table *reader = context ? schema_peek(c, context) : NULL;
+  const schema_table *reader = context ? schema_peek(c, context) : nullptr;
   bool is_for_view = stored && p->allows_views && c->author == AUTHOR_CALLER &&
                      (!*column || context) && (!reader || reader->is_view);
   return is_for_view ? SQLITE_OK : SQLITE_DENY;
@@ -45,7 +45,7 @@ static int decide_stored_read(connection *c, const schema_table *stored, const c
 static int decide_read(connection *c, bool for_host, const char *table, const char *column,
                        const char *database, const char *context) {
   bool in_main = !database || same_name(database, "main");
-  const schema_table *stored = in_main ? schema_peek(c, table) : NULL;
+  const schema_table *stored = in_main ? schema_peek(c, table) : nullptr;
   if (stored) return decide_stored_read(c, stored, table, column, context);
   if (access_is_file_path(table, column)) return SQLITE_DENY;
   /* Older SQLite reads this row id while it connects any virtual table. */
@@ -56,7 +56,7 @@ static int decide_read(connection *c, bool for_host, const char *table, const ch
   /* With no column and no database, this may be a common table that is only counted. */
   bool may_be_common = !*column && !database && sqlite3_strnicmp(table, "sqlite_", 7) &&
                        sqlite3_strnicmp(table, "pragma_", 7) && !same_name(table, "dbstat");
-  return may_be_common ? SQLITE_OK : decide_stored_read(c, NULL, table, column, context);
+  return may_be_common ? SQLITE_OK : decide_stored_read(c, nullptr, table, column, context);
 }
 
 static int decide_pragma(connection *c, bool for_host, const char *name, const char *given) {

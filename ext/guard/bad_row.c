@@ -27,7 +27,7 @@ static void name_row(guarded *g, const char *types, const char *test, const char
   for (uint32_t i = 0; i < box->host_allowed.count && !box->stopped; i++) {
     text key = intern_key(&box->host_allowed, i);
     const char *names = arena_copy(&g->memory, key);
-    const schema_table *table = names ? schema_peek(g->inside, names) : NULL;
+    const schema_table *table = names ? schema_peek(g->inside, names) : nullptr;
     if (!table || !table->has_rowid || table->is_virtual || strlen(names) == key.size) continue;
     const schema_column *column = schema_column_named(table, names + strlen(names) + 1);
     int64_t id;

@@ -55,9 +55,8 @@ static bool read_row_limit(envelope *reply, text options) {
   if (json.at && (!number_parse_real(json, &asked) || asked != floor(asked)))
     return error_refuse(&g->error, "invalid_argument", NO_OFFSET,
                         "row_limit must be a whole number");
-  reply->row_limit = asked < 1                          ? 1
-                     : asked > (double)limits->max_rows ? limits->max_rows
-                                                        : (int64_t)asked;
+  reply->row_limit =
+      asked<1 ? 1 : asked>(double) limits->max_rows ? limits->max_rows : (int64_t)asked;
   if ((double)reply->row_limit != asked)
     admission_note(&g->job, arena_format(&g->memory,
                                          "row_limit was clamped to %lld; it runs from 1 to %lld.",
@@ -187,14 +186,14 @@ void guarded_reply(guarded *g, buffer *reply, bool is_json, sqlite3_context *con
 }
 
 void safe_sql_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  text given[3] = {{0}};
+  text given[3] = {};
   for (int i = 0; i < count; i++)
     if (!(given[i] = text_of_argument(arguments[i])).at &&
         sqlite3_value_type(arguments[i]) != SQLITE_NULL)
       return sqlite3_result_error_nomem(context);
   guarded g;
   envelope reply = {.g = &g};
-  buffer policy_text = {0};
+  buffer policy_text = {};
   error_clear(&g.error);
   if (options_check(&given[2], "row_limit validate_only policy", &g.error)) {
     if (guarded_begin(&g, sqlite3_user_data(context), option_policy(given[2], &policy_text)))

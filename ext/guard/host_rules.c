@@ -5,7 +5,7 @@
 /* Prepares "SELECT column FROM schema.table" on the host; the column "" selects none. */
 static sqlite3_stmt *probe(connection *host, const char *schema, const char *table,
                            const char *column, error *outcome) {
-  buffer sql = {0};
+  buffer sql = {};
   buffer_string(&sql, *column ? "SELECT t." : "SELECT 1");
   if (*column) print_name(&sql, column);
   buffer_string(&sql, " FROM ");
@@ -61,7 +61,7 @@ static bool is_first_time(sandbox *box, text key, error *e) {
 
 bool host_allows(void *state, const char *table, const char *column, error *e) {
   sandbox *box = state;
-  buffer key = {0};
+  buffer key = {};
   buffer_add(&key, table, strlen(table) + 1);
   buffer_string(&key, column);
   error outcome;

@@ -23,7 +23,7 @@ void instr_function(sqlite3_context *context, int count, sqlite3_value **argumen
        part = in_bytes ? needle.bytes : text_of_argument(arguments[1]);
   if (!whole.at || !part.at) return sqlite3_result_error_nomem(context);
   const char *found = part.size ? memmem(whole.at, whole.size, part.at, part.size) : whole.at;
-  int64_t position = found != NULL;
+  int64_t position = found != nullptr;
   for (const char *at = whole.at; found && at < found; at++)
     position += in_bytes || (at[1] & 0xC0) != 0x80;
   sqlite3_result_int64(context, position);
@@ -49,7 +49,7 @@ static const char *skip_character(const char *at) {
 /* Past the part of a pattern that matches one character. */
 static const char *skip_element(matcher m, const char *at) {
   if (m.is_glob && *at == '[') {
-    const char *first = at + 1 + (at[1] == '^'), *close = *first ? strchr(first + 1, ']') : NULL;
+    const char *first = at + 1 + (at[1] == '^'), *close = *first ? strchr(first + 1, ']') : nullptr;
     return close ? close + 1 : at + strlen(at);
   }
   return skip_character(m.escape && *at == m.escape ? at + 1 : at);
@@ -104,7 +104,7 @@ static void match(sqlite3_context *context, int count, sqlite3_value **arguments
     return sqlite3_result_error(context, "LIKE or GLOB pattern too complex", -1);
   if (count == 3 && (!*escape.at || *skip_character(escape.at)))
     return sqlite3_result_error(context, "ESCAPE expression must be a single character", -1);
-  buffer respelled = {0}, run = {0};
+  buffer respelled = {}, run = {};
   if (count == 3) respell_escapes(&respelled, pattern.at, text_of(escape.at));
   const char *plain = count == 3 ? buffer_terminate(&respelled) : pattern.at;
   /* SQLite recurses once for each wildcard, so a long pattern goes in steps too. */

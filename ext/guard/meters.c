@@ -46,7 +46,7 @@ static void finalize(void *statement) {
 }
 
 static sqlite3_stmt *prepare_call(connection *c, const char *name, int count, error *e) {
-  buffer sql = {0};
+  buffer sql = {};
   sqlite3_stmt *statement;
   buffer_format(&sql, "SELECT %s(?", name);
   for (int i = 1; i < count; i++) buffer_string(&sql, ", ?");
@@ -61,7 +61,7 @@ static sqlite3_stmt *prepare_call(connection *c, const char *name, int count, er
 static void metered_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   sandbox *box = sqlite3_user_data(context);
   text name = count > 1 ? text_of_argument(arguments[0]) : NO_TEXT;
-  const known_function *function = name.at ? known_function_named(name.at) : NULL;
+  const known_function *function = name.at ? known_function_named(name.at) : nullptr;
   if (!function) return sqlite3_result_error_nomem(context);
   double micros = worst_case(name.at, count - 1, arguments + 1) / STEPS_PER_MICROSECOND;
   error e;
@@ -86,8 +86,7 @@ static void metered_function(sqlite3_context *context, int count, sqlite3_value 
 }
 
 /* spans_counted(x): x, until the JSON aggregates of this call have taken in too much */
-static void counted_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+static void counted_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   sandbox *box = sqlite3_user_data(context);
   int type = sqlite3_value_type(arguments[0]);
   box->counted_bytes +=
@@ -100,8 +99,7 @@ static void counted_function(sqlite3_context *context, int count, sqlite3_value 
 }
 
 /* spans_short_path(x): x, unless it is a JSON path too long to create */
-static void short_path_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+static void short_path_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   if (sqlite3_value_bytes(arguments[0]) > LONGEST_NEW_PATH)
     sqlite3_result_error(context, "a path to set or insert takes at most 2000 bytes", -1);
   else
@@ -123,8 +121,8 @@ int meters_register(sandbox *box) {
                 {"spans_counted", 1, SQLITE_DIRECTONLY | PASSES_JSON, counted_function}};
   int rc = SQLITE_OK;
   for (size_t i = 0; rc == SQLITE_OK && i < COUNT_OF(METERS); i++)
-    rc =
-        sqlite3_create_function(box->inside->db, METERS[i].name, METERS[i].count,
-                                SQLITE_UTF8 | METERS[i].flags, box, METERS[i].function, NULL, NULL);
+    rc = sqlite3_create_function(box->inside->db, METERS[i].name, METERS[i].count,
+                                 SQLITE_UTF8 | METERS[i].flags, box, METERS[i].function, nullptr,
+                                 nullptr);
   return rc;
 }

@@ -32,7 +32,7 @@ typedef struct {
 } profile;
 
 static profile *profile_of(connection *c) {
-  return c->policy ? c->slots[SLOT_PROFILE].state : NULL;
+  return c->policy ? c->slots[SLOT_PROFILE].state : nullptr;
 }
 
 static void release(void *state) {
@@ -48,7 +48,7 @@ bool profile_owns_table(connection *c, const char *database, const char *table) 
 }
 
 static void watch_newest(connection *c, profile *p) {
-  watchdog_set(&p->watchdog, p->running_count ? c->db : NULL,
+  watchdog_set(&p->watchdog, p->running_count ? c->db : nullptr,
                p->running_count ? p->running[p->running_count - 1].deadline : 0);
 }
 
@@ -64,9 +64,9 @@ static void start_timing(connection *c, profile *p, timed_statement timed) {
 }
 
 static bool still_exists(connection *c, const sqlite3_stmt *statement) {
-  sqlite3_stmt *open = NULL;
+  sqlite3_stmt *open = nullptr;
   while ((open = sqlite3_next_stmt(c->db, open)) && open != statement) continue;
-  return open != NULL;
+  return open != nullptr;
 }
 
 /* A statement that finds the schema changed ends, and is prepared and started again within the same
@@ -74,7 +74,7 @@ static bool still_exists(connection *c, const sqlite3_stmt *statement) {
  * An error of another kind on the connection shows that the step has returned to the host. */
 static bool allows_retry(connection *c, profile *p) {
   timed_statement ended = p->may_retry;
-  p->may_retry.statement = NULL;
+  p->may_retry.statement = nullptr;
   int last = sqlite3_errcode(c->db) & 0xFF;
   if (last == SQLITE_INTERRUPT || last == SQLITE_ERROR || last == SQLITE_BUSY ||
       last == SQLITE_NOMEM || !still_exists(c, ended.statement))
@@ -92,7 +92,7 @@ static bool names_subquery(connection *c, const char *database, const char *tabl
   return c->author == AUTHOR_CALLER && database && same_name(database, "main") &&
          !schema_peek(c, table) && sqlite3_strnicmp(table, "sqlite_", 7) &&
          sqlite3_strnicmp(table, "pragma_", 7) && !word_in(table, profile_of(c)->modules) &&
-         !may_have_column(c->db, table, NULL);
+         !may_have_column(c->db, table, nullptr);
 }
 
 static int authorize(void *state, int action, const char *first, const char *second,
@@ -127,7 +127,7 @@ static void on_end(connection *c, profile *p, sqlite3_stmt *statement) {
 }
 
 static void on_start(connection *c, profile *p, sqlite3_stmt *statement) {
-  p->may_retry.statement = NULL;
+  p->may_retry.statement = nullptr;
   /* A retry that could not be prepared never reports its end. */
   for (int i = p->running_count; i--;) {
     sqlite3_stmt *timed = p->running[i].statement;
@@ -159,7 +159,7 @@ static int on_progress(void *state) {
 
 void profile_allow_reply(connection *c) {
   profile *p = profile_of(c);
-  timed_statement *newest = p && p->running_count ? &p->running[p->running_count - 1] : NULL;
+  timed_statement *newest = p && p->running_count ? &p->running[p->running_count - 1] : nullptr;
   if (!newest || newest->has_grace) return;
   newest->deadline += REPLY_GRACE_MICROS;
   newest->has_grace = true;
@@ -189,7 +189,7 @@ static bool has_hooks(void) {
 
 static const char *list_modules(connection *c, arena *a) {
   sqlite3_stmt *rows;
-  buffer names = {0};
+  buffer names = {};
   connection_prepare_trusted(c, "PRAGMA module_list", &rows, a->error);
   while (!failed(a->error) && connection_step_trusted(c, rows, a->error)) {
     text name = text_of_column(rows, 0);
@@ -199,7 +199,7 @@ static const char *list_modules(connection *c, arena *a) {
   }
   sqlite3_finalize(rows);
   const char *listed = arena_adopt(a, &names).at;
-  return failed(a->error) ? NULL : listed;
+  return failed(a->error) ? nullptr : listed;
 }
 
 bool profile_install(connection *c, text policy_json, authorizer chained, void *chained_state,
@@ -213,7 +213,7 @@ bool profile_install(connection *c, text policy_json, authorizer chained, void *
   if (!p) return error_no_memory(e);
   release(p);
   *p = (profile){.memory = {.error = e}, .chained = chained, .chained_state = chained_state};
-  policy *rules = policy_parse(&p->memory, policy_json, NULL);
+  policy *rules = policy_parse(&p->memory, policy_json, nullptr);
   int64_t ignored;
   /* To the authorizer BEGIN IMMEDIATE is a plain BEGIN; query_only keeps it from taking the lock.
    */
@@ -232,15 +232,14 @@ bool profile_install(connection *c, text policy_json, authorizer chained, void *
 }
 
 /* spans_guard_restore(): puts the guard's authorizer back after the host has replaced it */
-void profile_restore_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count, (void)arguments;
+void profile_restore_function(sqlite3_context *context, int, sqlite3_value **) {
   connection *c = sqlite3_user_data(context);
   if (profile_of(c)) set_hooks(c);
-  sqlite3_result_int(context, profile_of(c) != NULL);
+  sqlite3_result_int(context, profile_of(c) != nullptr);
 }
 
 const char *profile_policy_text(connection *c) {
-  return profile_of(c) ? profile_of(c)->policy_json : NULL;
+  return profile_of(c) ? profile_of(c)->policy_json : nullptr;
 }
 
 bool profile_name_table(connection *c, const char *name, error *e) {

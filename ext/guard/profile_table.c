@@ -12,9 +12,8 @@ typedef struct {
 } profile_cursor;
 
 /* A database file can hold any CREATE statement, so one in main must do nothing. */
-static int connect(sqlite3 *db, void *aux, int count, const char *const *arguments,
-                   sqlite3_vtab **table, char **message) {
-  (void)count;
+static int connect(sqlite3 *db, void *aux, int, const char *const *arguments, sqlite3_vtab **table,
+                   char **message) {
   if (strcmp(arguments[ARGUMENT_DATABASE], "temp")) {
     *message = sqlite3_mprintf(
         "spans_guard belongs in temp: CREATE VIRTUAL TABLE temp.guard USING spans_guard");
@@ -28,14 +27,14 @@ static bool install(connection *c, int count, const char *const *arguments, erro
   arena a = {.error = e};
   text json = NO_TEXT;
   const token *given =
-      count > ARGUMENT_POLICY ? sql_tokenize(&a, text_of(arguments[ARGUMENT_POLICY])) : NULL;
+      count > ARGUMENT_POLICY ? sql_tokenize(&a, text_of(arguments[ARGUMENT_POLICY])) : nullptr;
   if (given &&
       (count > ARGUMENT_POLICY + 1 || given[0].kind != TOKEN_STRING || given[1].kind != TOKEN_END))
     error_set(e, SQLITE_ERROR,
               "spans_guard takes one argument, the policy as JSON in single quotes");
   else if (given)
     json = token_unquote(&a, given);
-  bool ok = !failed(e) && profile_install(c, json, NULL, NULL, e) &&
+  bool ok = !failed(e) && profile_install(c, json, nullptr, nullptr, e) &&
             profile_name_table(c, arguments[ARGUMENT_NAME], e);
   arena_free(&a);
   return ok;
@@ -48,13 +47,12 @@ static int create(sqlite3 *db, void *aux, int count, const char *const *argument
   error_clear(&e);
   if (rc != SQLITE_OK || install(aux, count, arguments, &e)) return rc;
   table_disconnect(*table);
-  *table = NULL;
+  *table = nullptr;
   *message = error_text(&e);
   return e.rc;
 }
 
-static int best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
-  (void)table;
+static int best_index(sqlite3_vtab *, sqlite3_index_info *plan) {
   plan->estimatedCost = 1;
   return SQLITE_OK;
 }
@@ -63,9 +61,7 @@ static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor) {
   return table_open(table, sizeof(profile_cursor), cursor);
 }
 
-static int filter(sqlite3_vtab_cursor *cursor, int plan, const char *detail, int count,
-                  sqlite3_value **arguments) {
-  (void)plan, (void)detail, (void)count, (void)arguments;
+static int filter(sqlite3_vtab_cursor *cursor, int, const char *, int, sqlite3_value **) {
   connection *c = cursor_connection(cursor);
   ((profile_cursor *)cursor)->is_done = !profile_policy_text(c);
   error e;
@@ -97,7 +93,7 @@ static void write_names(buffer *out, connection *c, bool hidden_columns) {
   for (int i = 0; i < count; i++) {
     if (!policy_allows_table(c->policy, tables[i].name)) continue;
     const policy_table *entry = policy_table_named(c->policy, tables[i].name);
-    if (!hidden_columns) add_item(out, tables[i].name, NULL);
+    if (!hidden_columns) add_item(out, tables[i].name, nullptr);
     for (int k = 0; hidden_columns && entry && k < entry->hidden_count; k++)
       add_item(out, tables[i].name, entry->hidden[k]);
   }
@@ -107,7 +103,7 @@ static void write_names(buffer *out, connection *c, bool hidden_columns) {
 static int column(sqlite3_vtab_cursor *cursor, sqlite3_context *context, int index) {
   connection *c = cursor_connection(cursor);
   const policy_limits *limits = &c->policy->limits;
-  buffer out = {0};
+  buffer out = {};
   if (index == COLUMN_POLICY)
     buffer_string(&out, profile_policy_text(c));
   else if (index == COLUMN_LIMITS)
@@ -123,8 +119,7 @@ static int column(sqlite3_vtab_cursor *cursor, sqlite3_context *context, int ind
   return SQLITE_OK;
 }
 
-static int rowid(sqlite3_vtab_cursor *cursor, sqlite3_int64 *result) {
-  (void)cursor;
+static int rowid(sqlite3_vtab_cursor *, sqlite3_int64 *result) {
   *result = 1;
   return SQLITE_OK;
 }

@@ -16,19 +16,17 @@ enum {
 /* SQLite puts no limit on the temporary files of a sort, and could fill a disk before the deadline.
  * The sandbox writes nothing else, so what this thread has written since the first look is theirs.
  */
-static bool has_spilled_too_much(sandbox *box, int64_t now) {
+static bool has_spilled_too_much([[maybe_unused]] sandbox *box, [[maybe_unused]] int64_t now) {
 #ifdef RUSAGE_THREAD
   struct rusage usage;
   if (now < box->next_spill_check || getrusage(RUSAGE_THREAD, &usage)) return false;
   box->next_spill_check = now + SPILL_CHECK_MICROS;
   sqlite3_int64 written = (sqlite3_int64)usage.ru_oublock * 512, database_size = 0;
   if (box->spill_ceiling) return written > box->spill_ceiling;
-  sqlite3_file *file = NULL;
+  sqlite3_file *file = nullptr;
   sqlite3_file_control(box->host->db, "main", SQLITE_FCNTL_FILE_POINTER, &file);
   if (file && file->pMethods) file->pMethods->xFileSize(file, &database_size);
   box->spill_ceiling = written + MOST_SPILLED + 4 * database_size;
-#else
-  (void)box, (void)now;
 #endif
   return false;
 }
@@ -90,7 +88,7 @@ static int authorize(void *state, int action, const char *first, const char *sec
   int verdict = access_decide(c, false, action, first, second, database, context);
   if (verdict == SQLITE_DENY && c->policy) record_denial(box, action, first, second);
   const schema_table *stored =
-      verdict == SQLITE_OK && action == SQLITE_READ ? schema_peek(c, first) : NULL;
+      verdict == SQLITE_OK && action == SQLITE_READ ? schema_peek(c, first) : nullptr;
   if (!stored || stored->shadow_of || c->author == AUTHOR_TRUSTED) return verdict;
   return host_allows(box, first, second, &box->denial) ? SQLITE_OK : SQLITE_DENY;
 }
@@ -116,11 +114,11 @@ static bool begin_reading(sandbox *box, error *e) {
 
 sandbox *sandbox_enter(connection *host, int64_t timeout_ms, error *e) {
   sandbox *box = connection_state(host, SLOT_SANDBOX, sizeof *box, release);
-  if (!box) return error_no_memory(e), NULL;
+  if (!box) return error_no_memory(e), nullptr;
   if (box->in_use)
     return error_refuse(e, "queue_full", NO_OFFSET,
                         "this connection is already running guarded SQL"),
-           NULL;
+           nullptr;
   int64_t now = monotonic_micros();
   box->host = host;
   box->deadline = now + timeout_ms * 1000;
@@ -133,7 +131,7 @@ sandbox *sandbox_enter(connection *host, int64_t timeout_ms, error *e) {
   error_clear(&box->denial);
   intern_clear(&box->host_allowed);
   host->on_close = sandbox_disconnect;
-  if (!sandbox_connect(box, e)) return NULL;
+  if (!sandbox_connect(box, e)) return nullptr;
   box->in_use = true;
   begin_reading(box, e);
   return box;
@@ -149,7 +147,7 @@ static bool joins_by_name(arena *a, const char *sql) {
 }
 
 bool sandbox_prepare(sandbox *box, arena *a, const char *sql, sqlite3_stmt **statement) {
-  *statement = NULL;
+  *statement = nullptr;
   if (joins_by_name(a, sql))
     error_refuse(a->error, "unsupported_syntax", NO_OFFSET, "a join by name was not admitted");
   return !failed(a->error) &&
@@ -166,10 +164,10 @@ void sandbox_set_budget(sandbox *box, query_budget budget) {
 }
 
 void sandbox_leave(sandbox *box) {
-  watchdog_set(&box->watchdog, NULL, 0);
+  watchdog_set(&box->watchdog, nullptr, 0);
   sqlite3_finalize(box->transaction);
-  box->transaction = NULL;
-  box->inside->policy = NULL;
+  box->transaction = nullptr;
+  box->inside->policy = nullptr;
   box->inside->params = NO_TEXT;
   box->in_use = false;
   if (!connection_anchor(box->host)) sandbox_disconnect(box->host);

@@ -9,8 +9,8 @@ static bool unavailable(error *e, const char *cause, const char *cure) {
 static void close_inside(sandbox *box) {
   sqlite3_finalize(box->transaction);
   if (box->inside) sqlite3_close(box->inside->db);
-  box->transaction = NULL;
-  box->inside = NULL;
+  box->transaction = nullptr;
+  box->inside = nullptr;
 }
 
 void sandbox_disconnect(connection *host) {
@@ -42,7 +42,7 @@ static void write_uri(buffer *uri, const char *path) {
 /* Takes over `image`, the bytes of a database, if there is one. */
 static bool open_inside(sandbox *box, const char *uri, const char *vfs, unsigned char *image,
                         error *e) {
-  sqlite3 *db = NULL;
+  sqlite3 *db = nullptr;
   int flags = SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE |
               (box->is_copy ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY);
   int rc = uri ? sqlite3_open_v2(uri, &db, flags, vfs) : SQLITE_NOMEM;
@@ -53,14 +53,15 @@ static bool open_inside(sandbox *box, const char *uri, const char *vfs, unsigned
     sqlite3_free(image);
   /* Large sorts go to temporary files, whatever the library's default. */
   if (rc == SQLITE_OK)
-    rc = sqlite3_exec(db, "PRAGMA temp_store = FILE; PRAGMA query_only = ON", NULL, NULL, NULL);
-  if (rc == SQLITE_OK) rc = sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    rc = sqlite3_exec(db, "PRAGMA temp_store = FILE; PRAGMA query_only = ON", nullptr, nullptr,
+                      nullptr);
+  if (rc == SQLITE_OK) rc = sqlite3_db_config(db, SQLITE_DBCONFIG_DEFENSIVE, 1, nullptr);
   if (rc == SQLITE_OK) rc = box->host->register_all(db, true, &box->inside);
   if (rc == SQLITE_OK) rc = meters_register(box);
   if (rc != SQLITE_OK) {
     if (db) error_check(e, db, rc);
     sqlite3_close(db);
-    box->inside = NULL;
+    box->inside = nullptr;
     return error_no_memory(e);
   }
   sqlite3_limit(db, SQLITE_LIMIT_ATTACHED, 0);
@@ -108,7 +109,7 @@ static bool copy_memory(sandbox *box, bool is_contiguous, error *e) {
   box->copied.bytes = image;
   box->copied.mark = connection_write_mark(box->host);
   box->copied.is_contiguous = is_contiguous;
-  return open_inside(box, ":memory:", NULL, image, e);
+  return open_inside(box, ":memory:", nullptr, image, e);
 }
 
 bool sandbox_connect(sandbox *box, error *e) {
@@ -126,9 +127,9 @@ bool sandbox_connect(sandbox *box, error *e) {
                        "open it again");
   if (box->inside) return true;
 
-  buffer uri = {0};
+  buffer uri = {};
   write_uri(&uri, path);
-  bool ok = open_inside(box, buffer_terminate(&uri), connection_vfs_name(box->host), NULL, e);
+  bool ok = open_inside(box, buffer_terminate(&uri), connection_vfs_name(box->host), nullptr, e);
   buffer_free(&uri);
   return ok;
 }

@@ -11,7 +11,7 @@ typedef struct {
 static const policy_column *described_column(const policy_table *entry, const char *name) {
   for (int i = 0; entry && i < entry->column_count; i++)
     if (same_name(entry->columns[i].name, name)) return &entry->columns[i];
-  return NULL;
+  return nullptr;
 }
 
 static void show_column(guarded *g, shown_table *table, shown_column column) {
@@ -60,7 +60,7 @@ static void find_references(guarded *g, shown_table *table) {
 
 static bool is_listed(text tables, const char *name) {
   json_items names = json_items_of(tables);
-  buffer scratch = {0};
+  buffer scratch = {};
   bool found = !tables.at;
   while (!found && json_next(&names))
     found = text_is_name(json_string_text(names.value, &scratch), name);
@@ -89,7 +89,9 @@ static void consider(schema_view *view, const schema_request *request, const cha
   const known_table *known = table.stored->known;
   const policy_table *entry = policy_table_named(g->policy, name);
   table.area = known ? known->area : "other";
-  table.description = entry && entry->description ? entry->description : known ? known->row : NULL;
+  table.description = entry && entry->description ? entry->description
+                      : known                     ? known->row
+                                                  : nullptr;
   if (request->area && !same_name(request->area, table.area)) return;
   show_columns(g, &table);
   bool is_found = !request->search || strcasestr(name, request->search);
@@ -130,7 +132,7 @@ static bool read_request(schema_view *view, text options, schema_request *reques
                       : !word_in(format, "text json") ? "format must be text or json"
                       : request->tables.at && json_type_of(request->tables) != JSON_ARRAY
                           ? "tables must be an array of names"
-                          : NULL;
+                          : nullptr;
   *is_json = same_name(format, "json");
   view->detail = same_name(detail, "full")                   ? DETAIL_FULL
                  : same_name(detail, "detailed") || *is_json ? DETAIL_DETAILED
@@ -140,7 +142,7 @@ static bool read_request(schema_view *view, text options, schema_request *reques
 
 static void describe(guarded *g, text options, buffer *out, bool *is_json) {
   schema_view view = {.g = g};
-  schema_request request = {0};
+  schema_request request = {};
   if (!read_request(&view, options, &request, is_json)) return;
   int count;
   const schema_table *tables = schema_tables(g->inside, &count);
@@ -159,7 +161,7 @@ void schema_function(sqlite3_context *context, int count, sqlite3_value **argume
   if (count && !options.at && sqlite3_value_type(arguments[0]) != SQLITE_NULL)
     return sqlite3_result_error_nomem(context);
   guarded g;
-  buffer out = {0}, policy_text = {0};
+  buffer out = {}, policy_text = {};
   bool is_json = false;
   error_clear(&g.error);
   if (options_check(&options, "area tables detail search policy format overview", &g.error)) {

@@ -50,7 +50,7 @@ static void write_outline(buffer *out, const shown_table *table) {
   const char *separator = ": ";
   for (int i = 0; !known && i < table->column_count; i++, separator = ", ")
     add_comment_text(out, separator, table->columns[i].name);
-  for (const char *item = known ? known->outline : NULL; item && *item;
+  for (const char *item = known ? known->outline : nullptr; item && *item;
        item += strspn(item, ", ")) {
     size_t size = strcspn(item, ",");
     if (shows_column(table, (text){item, strcspn(item, ", -")})) {
@@ -114,7 +114,7 @@ static void write_remarks(buffer *out, const schema_view *view, const shown_tabl
     if (known && word_in(column->name, "start_time span_start_time"))
       buffer_format(out, "-- Time column: %s.\n", column->name);
   }
-  for (const char *line = known ? known->notes : NULL; line && *line; line += *line == '\n') {
+  for (const char *line = known ? known->notes : nullptr; line && *line; line += *line == '\n') {
     text note = {line, strcspn(line, "\n")};
     if (!mentions_hidden_column(view, known->name, note))
       buffer_format(out, "-- %.*s\n", (int)note.size, note.at);

@@ -9,8 +9,8 @@
 enum { TRIAL_OPCODES = 8000, TRIAL_OPCODES_PER_ROW = 400 };
 
 bool guarded_begin(guarded *g, connection *host, text policy_json) {
-  g->inside = NULL;
-  g->statement = NULL;
+  g->inside = nullptr;
+  g->statement = nullptr;
   g->memory = (arena){.error = &g->error};
   g->job = (admission){.arena = &g->memory};
   error_clear(&g->error);
@@ -29,9 +29,9 @@ static const char *compile(guarded *g) {
   printer p = {.arena = &g->memory};
   print_query(&p, g->query);
   const char *sql = print_finish(&p);
-  sqlite3_stmt *fresh = NULL;
+  sqlite3_stmt *fresh = nullptr;
   if (sql) sandbox_prepare(sandbox_of(g->inside), &g->memory, sql, &fresh);
-  return print_adopt(&p, fresh, &g->statement) ? sql : NULL;
+  return print_adopt(&p, fresh, &g->statement) ? sql : nullptr;
 }
 
 static bool adopt_answer(void *g) {
@@ -140,7 +140,7 @@ static void explain_failure(guarded *g, const sandbox *box) {
 }
 
 bool guarded_classify(guarded *g) {
-  sandbox *box = g->inside ? sandbox_of(g->inside) : NULL;
+  sandbox *box = g->inside ? sandbox_of(g->inside) : nullptr;
   error *e = &g->error;
   /* The watchdog interrupts without saying why. */
   if (box && e->rc == SQLITE_INTERRUPT) sandbox_must_stop(box);

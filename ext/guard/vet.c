@@ -42,7 +42,7 @@ static bool hides(const vetter *v, source_list list, const char *column) {
       return true;
     const policy_table *entry = from->name && !is_common_table(v, from)
                                     ? policy_table_named(v->connection->policy, from->name)
-                                    : NULL;
+                                    : nullptr;
     if (entry && (column ? policy_hides_column(v->connection->policy, from->name, column)
                          : entry->hidden_count > 0))
       return true;
@@ -54,7 +54,7 @@ static bool vet_sources(const vetter *v, source_list list) {
   for (int i = 0; i < list.count; i++) {
     const source *from = list.at[i];
     if (!(from->name ? may_name(v, from) : vet_sources(v, from->group))) return false;
-    if (from->is_natural && hides(v, list, NULL)) return false;
+    if (from->is_natural && hides(v, list, nullptr)) return false;
     for (int k = 0; k < from->using_count; k++)
       if (hides(v, list, from->using_names[k])) return false;
   }
@@ -72,8 +72,7 @@ static bool enter_query(walker *w, query *q) {
   return true;
 }
 
-static bool leave_query(walker *w, query *q) {
-  (void)q;
+static bool leave_query(walker *w, query *) {
   vetter *v = (vetter *)w;
   v->around = v->around->outer;
   return true;
@@ -93,7 +92,7 @@ bool vet_statement(connection *c, const char *sql) {
   error_clear(&e);
   arena a = {.error = &e};
   query *q = sql_parse(&a, text_of(sql));
-  vetter v = {{.before_query = enter_query, .on_query = leave_query}, c, &a, NULL};
+  vetter v = {{.before_query = enter_query, .on_query = leave_query}, c, &a, nullptr};
   bool is_sound = q && walk_query(&v.base, q);
   if (!q && e.rc != SQLITE_NOMEM) {
     error_clear(&e);

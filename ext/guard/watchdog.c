@@ -12,7 +12,7 @@ static bool has_progress_handler(void) {
 #ifdef SQLITE_CORE
   return true;
 #else
-  return sqlite3_api->progress_handler != NULL;
+  return sqlite3_api->progress_handler != nullptr;
 #endif
 }
 
@@ -40,7 +40,7 @@ static void *watch(void *state) {
     wait_for(dog, dog->wakes_at - now);
   }
   pthread_mutex_unlock(&dog->lock);
-  return NULL;
+  return nullptr;
 }
 
 bool watchdog_start(watchdog *dog, error *e) {
@@ -50,8 +50,8 @@ bool watchdog_start(watchdog *dog, error *e) {
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  dog->is_running = pthread_create(&dog->thread, NULL, watch, dog) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  dog->is_running = pthread_create(&dog->thread, nullptr, watch, dog) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return dog->is_running ||
          error_set(e, SQLITE_ERROR, "could not start the thread that keeps deadlines");
 }
@@ -71,7 +71,7 @@ void watchdog_end(watchdog *dog) {
   dog->must_end = true;
   pthread_cond_signal(&dog->changed);
   pthread_mutex_unlock(&dog->lock);
-  pthread_join(dog->thread, NULL);
+  pthread_join(dog->thread, nullptr);
   pthread_cond_destroy(&dog->changed);
   pthread_mutex_destroy(&dog->lock);
   dog->is_running = false;

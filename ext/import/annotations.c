@@ -41,7 +41,7 @@ static const char *const FIELDS[FIELD_COUNT] = {
 /* All three statements number their parameters so: 1 owner, 2 position, 3 name, 4 identifier,
  * 5 label, 6 score, 7 explanation, 8 metadata, 9 annotator, 10 source, 11 created, 12 updated. */
 static const char *compose(importer *job, statement_id action, annotated_kind kind) {
-  if (job->statements[action + kind]) return NULL;
+  if (job->statements[action + kind]) return nullptr;
   arena *a = &job->work.memory;
   const char *table = KINDS[kind].table, *owner = KINDS[kind].owner_column;
   bool is_document = kind == OF_DOCUMENT, is_recent = job->layout.has_identifiers;

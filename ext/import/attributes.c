@@ -9,7 +9,7 @@ enum { FEW_CHILDREN = 24 };
 
 void attributes_clear(attribute_tree *tree, bool is_flat) {
   tree->is_flat = is_flat;
-  tree->root = (attribute){0};
+  tree->root = (attribute){};
   if (tree->crowded.count) intern_clear(&tree->crowded);
   tree->crowded_nodes.size = 0;
 }
@@ -27,7 +27,7 @@ static inline bool has_part(const attribute *node, text part) {
 
 static attribute *add_child(attribute_tree *tree, attribute *parent, text part) {
   attribute *child = arena_take(&tree->work->memory, sizeof *child);
-  if (!child) return NULL;
+  if (!child) return nullptr;
   *child = (attribute){.part = part, .parent = parent};
   *(parent->last ? &parent->last->next : &parent->first) = child;
   parent->child_count++;
@@ -43,7 +43,7 @@ static attribute *crowded_child(attribute_tree *tree, attribute *parent, text pa
   uint32_t number = has_room ? intern(&tree->crowded, buffer_view(&tree->key)) : INTERN_NONE;
   if (number == INTERN_NONE) {
     error_no_memory(tree->work->memory.error);
-    return NULL;
+    return nullptr;
   }
   if (number < known) return ((attribute **)(void *)tree->crowded_nodes.at)[number];
   attribute *child = add_child(tree, parent, part);
@@ -68,9 +68,9 @@ static bool is_index(text part) {
 static attribute *reach(attribute_tree *tree, text key) {
   attribute *node = &tree->root;
   for (int depth = 1; node && key.size && !tree->is_flat; depth++) {
-    const char *dot = depth < DEEPEST_NESTING ? memchr(key.at, '.', key.size) : NULL;
+    const char *dot = depth < DEEPEST_NESTING ? memchr(key.at, '.', key.size) : nullptr;
     text part = {key.at, dot ? (size_t)(dot - key.at) : key.size};
-    size_t taken = part.size + (dot != NULL);
+    size_t taken = part.size + (dot != nullptr);
     key = (text){key.at + taken, key.size - taken};
     if (part.size && (is_space(part.at[0]) || is_space(part.at[part.size - 1])))
       part = text_trim(part);
@@ -83,7 +83,7 @@ static attribute *reach(attribute_tree *tree, text key) {
 
 static void assign(attribute *node, text json) {
   if (!node) return;
-  int change = is_given(json) - (node->value.at != NULL);
+  int change = is_given(json) - (node->value.at != nullptr);
   node->value = is_given(json) ? json : NO_TEXT;
   for (; node; node = node->parent) node->values_within += (uint32_t)change;
 }
@@ -121,7 +121,7 @@ static attribute *step_down(attribute *from, const char **key) {
   *key = end + (*end == '.');
   attribute *child = from->first;
   while (child && !has_part(child, (text){start, (size_t)(end - start)})) child = child->next;
-  return child && child->values_within ? child : NULL;
+  return child && child->values_within ? child : nullptr;
 }
 
 attribute *attributes_find(attribute *from, const char *key) {

@@ -47,14 +47,14 @@ void conventions_offer_vendor(attribute_tree *tree, text name) {
       {"cohere", "cohere", "cohere"},
       {"mistral_ai mistralai mistral", "mistralai", "mistralai"},
       {"azure.ai.openai az.ai.openai", "azure", "openai"},
-      {"azure az.ai", "azure", NULL},
+      {"azure az.ai", "azure", nullptr},
       {"gcp.vertex_ai vertex_ai google.vertex", "google", "vertexai"},
-      {"gcp.gemini gcp.gen_ai gemini google", "google", NULL},
-      {"aws.bedrock amazon-bedrock bedrock aws", "aws", NULL},
-      {"x_ai xai", "xai", NULL},
-      {"deepseek", "deepseek", NULL},
-      {"groq", "groq", NULL},
-      {"perplexity", "perplexity", NULL},
+      {"gcp.gemini gcp.gen_ai gemini google", "google", nullptr},
+      {"aws.bedrock amazon-bedrock bedrock aws", "aws", nullptr},
+      {"x_ai xai", "xai", nullptr},
+      {"deepseek", "deepseek", nullptr},
+      {"groq", "groq", nullptr},
+      {"perplexity", "perplexity", nullptr},
   };
   text given = unquoted(name);
   for (size_t i = 0; given.size && i < COUNT_OF(VENDORS); i++) {
@@ -85,7 +85,7 @@ text conventions_settings(attribute_tree *tree, attribute *node, const char *lef
   attribute *hidden = attributes_find(node, left_out);
   uint32_t within = hidden ? hidden->values_within : 0;
   if (hidden) hidden->values_within = 0;
-  buffer out = {0};
+  buffer out = {};
   attributes_write(tree, node, &out);
   if (hidden) hidden->values_within = within;
   text object = arena_adopt(&tree->work->memory, &out);
@@ -115,7 +115,7 @@ static void offer_parts(attribute_tree *tree, const char *prefix, text parts) {
     OFFER(tree, content, "%scontent", prefix);
     return;
   }
-  buffer joined = {0};
+  buffer joined = {};
   int calls = 0;
   for (json_items items = json_items_of(parts); json_next(&items);) {
     text part = items.value, type = unquoted(json_member(part, "type")), said = NO_TEXT;

@@ -19,8 +19,8 @@ void conventions_rename(attribute_tree *tree, const char *prefix, attribute *sou
 
 /* Offers `json` under the key that SQLite's printf makes. */
 #define OFFER(tree, json, ...)                                                                     \
-  attributes_offer(tree, is_given(json) ? arena_format(&(tree)->work->memory, __VA_ARGS__) : NULL, \
-                   json)
+  attributes_offer(                                                                                \
+      tree, is_given(json) ? arena_format(&(tree)->work->memory, __VA_ARGS__) : nullptr, json)
 
 /* `kind` may be NULL. */
 void conventions_offer_kind(attribute_tree *tree, const char *kind);

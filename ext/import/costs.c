@@ -147,7 +147,7 @@ void costs_add(importer *job, const char *kind, int64_t span, int64_t trace, val
   if (is_embedding && !name.at) name = attributes_nested(&job->attributes, "embedding.model_name");
   name = values_plain(&job->work, name);
   bool is_priced =
-      name.size && (is_embedding ? job->options.prices.at != NULL : !strcmp(kind, "LLM"));
+      name.size && (is_embedding ? job->options.prices.at != nullptr : !strcmp(kind, "LLM"));
   if (!is_priced && !attributes_find(llm, "cost")) return;
   model *m = map_item(job, &job->models, name, sizeof *m);
   if (!m) return;

@@ -80,7 +80,7 @@ static bool read_known(importer *job, text object, const text *found) {
 static void read_value(importer *job, text json, int depth);
 
 static void read_object(importer *job, text object, int depth) {
-  text found[KEY_COUNT] = {0};
+  text found[KEY_COUNT] = {};
   bool is_empty = true, is_otlp = false;
   for (json_items members = json_items_of(object); json_next_unmeasured(&members);) {
     int key = key_among(members.key, KEYS, KEY_COUNT);

@@ -45,7 +45,7 @@ static void write_summary(buffer *out, const import_summary *s) {
 static void import_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   error e;
   error_clear(&e);
-  text given[3] = {0};
+  text given[3] = {};
   for (int i = 0; i < count; i++) {
     int type = sqlite3_value_type(arguments[i]);
     /* A blob is taken as it is, even where the database's text is UTF-16. */
@@ -64,10 +64,10 @@ static void import_function(sqlite3_context *context, int count, sqlite3_value *
   import_options options = {.project = given[1]};
   if (!failed(&e)) read_options(given[2], &options, &e);
   import_summary summary;
-  buffer reply = {0};
+  buffer reply = {};
   if (!buffer_reserve(&reply, SUMMARY_SIZE)) error_no_memory(&e);
   importer *job =
-      failed(&e) ? NULL : import_open(sqlite3_user_data(context), options, &summary, &e);
+      failed(&e) ? nullptr : import_open(sqlite3_user_data(context), options, &summary, &e);
   if (job) import_feed(job, given[0], true);
   if (job && import_close(job)) {
     write_summary(&reply, &summary);
@@ -79,4 +79,4 @@ static void import_function(sqlite3_context *context, int count, sqlite3_value *
 }
 
 const registration IMPORT_REGISTRATIONS[] = {
-    {"spans_import", 1, 3, SQLITE_DIRECTONLY, import_function, NULL}, {0}};
+    {"spans_import", 1, 3, SQLITE_DIRECTONLY, import_function, nullptr}, {}};

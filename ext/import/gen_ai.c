@@ -13,7 +13,7 @@ static const char *kind_of_operation(text operation) {
                {"CHAIN", "workflow task"}};
   for (size_t i = 0; operation.size && i < COUNT_OF(KINDS); i++)
     if (text_is_among(unquoted(operation), KINDS[i].operations)) return KINDS[i].kind;
-  return NULL;
+  return nullptr;
 }
 
 static const char *kind_of(attribute *root, attribute *gen_ai) {
@@ -45,7 +45,7 @@ static void convert_numbered_messages(attribute_tree *tree, attribute *list, con
     RENAME(tree, prefix, message, {"role", "role"}, {"content", "content"},
            {"tool_call_id", "tool_call_id"});
     attribute *calls = attributes_find(message, "tool_calls");
-    for (attribute *call = calls ? calls->first : NULL; call; call = call->next) {
+    for (attribute *call = calls ? calls->first : nullptr; call; call = call->next) {
       const char *inner =
           arena_format(a, "%stool_calls.%.*s.tool_call.", prefix, EXCERPT(call->part));
       if (!inner) return;

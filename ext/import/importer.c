@@ -7,17 +7,17 @@
 enum { STEPS_PER_TICK = 16 };
 
 importer *import_open(connection *c, import_options options, import_summary *summary, error *e) {
-  *summary = (import_summary){0};
+  *summary = (import_summary){};
   if (!connection_may_write(c, "spans_import", e) || !costs_check_prices(options.prices, e))
-    return NULL;
+    return nullptr;
   if (options.project.at && !text_trim(options.project).size) {
     error_set(e, SQLITE_ERROR, "the project's name is empty");
-    return NULL;
+    return nullptr;
   }
   importer *job = sqlite3_malloc(sizeof *job);
   if (!job) {
     error_no_memory(e);
-    return NULL;
+    return nullptr;
   }
   *job = (importer){.connection = c, .error = e, .options = options, .summary = summary};
   job->work.memory.error = e;
@@ -56,7 +56,7 @@ void *map_item(importer *job, item_map *map, text key, size_t item_size) {
   uint32_t number = buffer_reserve(&map->items, item_size) ? intern(&map->keys, key) : INTERN_NONE;
   if (number == INTERN_NONE) {
     error_no_memory(job->error);
-    return NULL;
+    return nullptr;
   }
   char *item = map->items.at + number * item_size;
   if (number * item_size < map->items.size) return item;
@@ -80,7 +80,7 @@ static bool keep_index_fresh(connection *c, error *e) {
   error outcome;
   error_clear(&outcome);
   bool was_in_transaction = !sqlite3_get_autocommit(c->db);
-  index_refresh(c, &(index_options){0}, NULL, &outcome);
+  index_refresh(c, &(index_options){}, nullptr, &outcome);
   return !was_in_transaction || !sqlite3_get_autocommit(c->db) || error_copy(e, &outcome);
 }
 

@@ -14,7 +14,7 @@ int64_t input_line(importer *job) {
   if (input->form != FORM_JSON) return 0;
   while (input->counted < input->place) {
     const char *end = memchr(input->counted, '\n', (size_t)(input->place - input->counted));
-    input->lines += end != NULL;
+    input->lines += end != nullptr;
     input->counted = end ? end + 1 : input->place;
   }
   return input->lines + 1;
@@ -43,7 +43,7 @@ bool input_refuse_format(importer *job, const char *what) {
 /* Gives the end of the document at `at`, or NULL if it has none yet or is at fault. */
 static const char *read_document(importer *job, const char *at, const char *end, bool is_last) {
   const char *fault, *cause, *after = json_validate_with_nan(at, end, &fault, &cause);
-  if (!after && !is_last && end - fault <= LONGEST_TOKEN) return NULL;
+  if (!after && !is_last && end - fault <= LONGEST_TOKEN) return nullptr;
   text document = {at, after ? (size_t)(after - at) : 0};
   if (after && (fault = unicode_first_fault(document))) cause = "the text is not UTF-8";
   if (!fault) {
@@ -60,7 +60,7 @@ static const char *read_document(importer *job, const char *at, const char *end,
   else
     REFUSE(job, "bad JSON: %s (in the value that starts on line %lld)", cause,
            (long long)first_line);
-  return NULL;
+  return nullptr;
 }
 
 static bool starts_with(text bytes, text start) {
@@ -97,7 +97,7 @@ static size_t read_json(importer *job, text bytes, bool is_last) {
       REFUSE(job, "bad JSON: an object is expected");
     else if (*at != '{' && *at != '[')
       input_refuse_format(job, "this is not a JSON object or a list of them");
-    const char *after = failed(job->error) ? NULL : read_document(job, at, end, is_last);
+    const char *after = failed(job->error) ? nullptr : read_document(job, at, end, is_last);
     if (!after || failed(job->error)) break;
     at = after;
     if (input->list != LIST_NONE) input->list = LIST_AFTER_ITEM;

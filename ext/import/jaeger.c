@@ -150,7 +150,7 @@ static void read_span(importer *job, text object, item_map *processes) {
 }
 
 void jaeger_read_trace(importer *job, text spans, text processes) {
-  item_map by_id = {0};
+  item_map by_id = {};
   for (json_items members = json_items_of(processes); json_next(&members);) {
     text *process = map_item(job, &by_id, members.key, sizeof *process);
     if (process) *process = members.value;

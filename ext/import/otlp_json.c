@@ -15,7 +15,7 @@ static text measured(text json) {
 
 static const char *read_list(importer *job, text list, const char *what, item_reader *read,
                              void *context) {
-  if (!list.size) return NULL;
+  if (!list.size) return nullptr;
   if (list.at[0] == 'n') return end_of(list);
   json_items items = json_items_of(list);
   if (list.at[0] != '[') REFUSE(job, "%s must be a list", what);
@@ -23,12 +23,12 @@ static const char *read_list(importer *job, text list, const char *what, item_re
     if (items.value.at[0] != '{') REFUSE(job, "each item of %s must be an object", what);
     if (!failed(job->error)) json_items_resume(&items, read(job, items.value, context));
   }
-  return failed(job->error) ? NULL : items.at + 1;
+  return failed(job->error) ? nullptr : items.at + 1;
 }
 
 /* The end of an object whose members have all been read. */
 static const char *closed(importer *job, const json_items *members) {
-  return failed(job->error) ? NULL : members->at + 1;
+  return failed(job->error) ? nullptr : members->at + 1;
 }
 
 static const char *read_any(importer *job, text any, int depth, text *json);
@@ -146,8 +146,7 @@ static int64_t read_nanos(importer *job, text json, const char *field) {
   return 0;
 }
 
-static const char *read_event(importer *job, text event, void *unused) {
-  (void)unused;
+static const char *read_event(importer *job, text event, void *) {
   text found[3];
   pick_members(event, (const char *const[]){"name", "timeunixnano", "attributes"}, 3, found);
   read_side_attributes(job, found[2], true);
@@ -155,8 +154,7 @@ static const char *read_event(importer *job, text event, void *unused) {
   return end_of(event);
 }
 
-static const char *read_link(importer *job, text link, void *unused) {
-  (void)unused;
+static const char *read_link(importer *job, text link, void *) {
   text found[3];
   pick_members(link, (const char *const[]){"traceid", "spanid", "attributes"}, 3, found);
   read_side_attributes(job, found[2], false);
@@ -172,7 +170,7 @@ static void read_status(importer *job, text status) {
   job->span.status_message = values_plain(&job->work, found[1]);
 }
 
-static const char *read_span(importer *job, text object, void *unused) {
+static const char *read_span(importer *job, text object, void *) {
   enum {
     ATTRIBUTES,
     TRACE,
@@ -211,8 +209,8 @@ static const char *read_span(importer *job, text object, void *unused) {
     case START: span->start = read_nanos(job, member, "startTimeUnixNano"); break;
     case END: span->end = read_nanos(job, member, "endTimeUnixNano"); break;
     case STATUS: read_status(job, member); break;
-    case EVENTS: read_list(job, member, "events", read_event, unused); break;
-    case LINKS: read_list(job, member, "links", read_link, unused); break;
+    case EVENTS: read_list(job, member, "events", read_event, nullptr); break;
+    case LINKS: read_list(job, member, "links", read_link, nullptr); break;
     case STATE: span->trace_state = values_plain(&job->work, member); break;
     default: break;
     }
@@ -234,7 +232,8 @@ static const char *read_group(importer *job, text object, const group *g) {
   while (!failed(job->error) && json_next_unmeasured(&members)) {
     int key = key_among(members.key, g->keys, 4);
     if (key / 2 == 1 && origin.at) {
-      json_items_resume(&members, read_list(job, members.value, g->list_name, g->read_item, NULL));
+      json_items_resume(&members,
+                        read_list(job, members.value, g->list_name, g->read_item, nullptr));
       continue;
     }
     text member = measured(members.value);
@@ -243,7 +242,7 @@ static const char *read_group(importer *job, text object, const group *g) {
     if (key / 2 == 1 && member.size > early_list.size) early_list = member;
   }
   if (!origin.at) g->read_origin(job, NO_TEXT);
-  read_list(job, early_list, g->list_name, g->read_item, NULL);
+  read_list(job, early_list, g->list_name, g->read_item, nullptr);
   return closed(job, &members);
 }
 
@@ -254,10 +253,9 @@ static void read_scope(importer *job, text scope) {
   record_scope(job, values_plain(&job->work, found[0]), values_plain(&job->work, found[1]));
 }
 
-static const char *read_scope_spans(importer *job, text object, void *unused) {
+static const char *read_scope_spans(importer *job, text object, void *) {
   static const group SCOPE = {
       {"scope", "instrumentationlibrary", "spans", "spans"}, "spans", read_scope, read_span};
-  (void)unused;
   return read_group(job, object, &SCOPE);
 }
 
@@ -266,21 +264,20 @@ static void read_resource(importer *job, text resource) {
   record_resource(job);
 }
 
-static const char *read_resource_spans(importer *job, text object, void *unused) {
+static const char *read_resource_spans(importer *job, text object, void *) {
   static const group RESOURCE = {
       {"resource", "resource", "scopespans", "instrumentationlibraryspans"},
       "scopeSpans",
       read_resource,
       read_scope_spans};
-  (void)unused;
   return read_group(job, object, &RESOURCE);
 }
 
 const char *otlp_json_read_resources(importer *job, text list) {
-  return read_list(job, list, "resourceSpans", read_resource_spans, NULL);
+  return read_list(job, list, "resourceSpans", read_resource_spans, nullptr);
 }
 
 void otlp_json_read_bare_span(importer *job, text span) {
   record_no_origin(job);
-  read_span(job, span, NULL);
+  read_span(job, span, nullptr);
 }

@@ -15,13 +15,11 @@ static void *allocate(void *memory, size_t size) {
   return arena_take(memory, size);
 }
 
-static void leave_to_arena(void *memory, void *pointer) {
-  (void)memory, (void)pointer;
-}
+static void leave_to_arena(void *, void *) {}
 
 static void *unpack(importer *job, arena *memory, const ProtobufCMessageDescriptor *type,
                     text bytes) {
-  if (failed(job->error)) return NULL;
+  if (failed(job->error)) return nullptr;
   ProtobufCAllocator allocator = {allocate, leave_to_arena, memory};
   void *message =
       protobuf_c_message_unpack(type, &allocator, bytes.size, (const uint8_t *)bytes.at);
@@ -40,11 +38,12 @@ static text read_container(importer *job, text bytes, bool has_keys, int depth) 
   if (depth > DEEPEST_NESTING)
     error_set(job->error, SQLITE_TOOBIG, "a value nests more than %d deep", DEEPEST_NESTING);
   arena *memory = &job->work.memory;
-  const Otlp__Pairs *pairs = has_keys ? unpack(job, memory, &otlp__pairs__descriptor, bytes) : NULL;
+  const Otlp__Pairs *pairs =
+      has_keys ? unpack(job, memory, &otlp__pairs__descriptor, bytes) : nullptr;
   const Otlp__Values *list =
-      has_keys ? NULL : unpack(job, memory, &otlp__values__descriptor, bytes);
+      has_keys ? nullptr : unpack(job, memory, &otlp__values__descriptor, bytes);
   size_t count = pairs ? pairs->n_pairs : list ? list->n_values : 0;
-  buffer out = {0};
+  buffer out = {};
   buffer_char(&out, has_keys ? '{' : '[');
   for (size_t i = 0; i < count; i++) {
     if (i) buffer_char(&out, ',');
@@ -138,7 +137,7 @@ static void read_record(importer *job, text bytes) {
       unpack(job, &memory, &otlp__resource_spans__descriptor, bytes);
   if (record) {
     const Otlp__Pairs *resource = record->resource;
-    read_attributes(job, resource ? resource->pairs : NULL, resource ? resource->n_pairs : 0,
+    read_attributes(job, resource ? resource->pairs : nullptr, resource ? resource->n_pairs : 0,
                     &job->side, false);
     record_resource(job);
     read_scopes(job, record->scopes, record->n_scopes);

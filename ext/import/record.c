@@ -13,7 +13,7 @@ static const char *const OTEL_KINDS[] = {"UNSPECIFIED", "INTERNAL", "SERVER",
                                          "CLIENT",      "PRODUCER", "CONSUMER"};
 
 text record_hex(importer *job, text bytes) {
-  char *hex = bytes.size ? arena_take(&job->work.memory, bytes.size * 2) : NULL;
+  char *hex = bytes.size ? arena_take(&job->work.memory, bytes.size * 2) : nullptr;
   if (!hex) return NO_TEXT;
   for (size_t i = 0; i < bytes.size * 2; i++)
     hex[i] = "0123456789abcdef"[(uint8_t)bytes.at[i / 2] >> (i % 2 ? 0 : 4) & 15];
@@ -32,7 +32,7 @@ text record_id(importer *job, text json, size_t bytes) {
     return is_base64 ? record_hex(job, decoded) : id;
   }
   size_t prefix = id.size == bytes * 2 + 2 && id.at[0] == '0' && id.at[1] == 'x' ? 2 : 0;
-  char *lower = id.size - prefix == bytes * 2 ? arena_take(&job->work.memory, id.size) : NULL;
+  char *lower = id.size - prefix == bytes * 2 ? arena_take(&job->work.memory, id.size) : nullptr;
   if (!lower) return id;
   for (size_t i = prefix; i < id.size; i++) {
     if (hex_digit(id.at[i]) < 0) return id;
@@ -53,7 +53,7 @@ int64_t record_time(importer *job, text json, const char *field) {
     return count < INT64_C(100000000000000000) ? count : record_micros_of_nanos((uint64_t)count);
   if (values_to_real(json, &number)
           ? timestamp_from_epoch(number, &micros)
-          : timestamp_parse(values_plain(&job->work, json), &micros, NULL))
+          : timestamp_parse(values_plain(&job->work, json), &micros, nullptr))
     return micros;
   REFUSE(job, "%s is not a time: %.*s", field, EXCERPT(json));
   return 0;
@@ -88,7 +88,7 @@ const char *record_kind(text name) {
                                       "RERANKER", "EMBEDDING", "PROMPT", "EVALUATOR", "GUARDRAIL"};
   for (size_t i = 0; name.size && i < COUNT_OF(KINDS); i++)
     if (text_is_name(name, KINDS[i])) return KINDS[i];
-  return NULL;
+  return nullptr;
 }
 
 static void end_with_attributes(importer *job, buffer *out, bool even_if_empty) {
@@ -207,7 +207,7 @@ void record_finish(importer *job) {
     complete_attributes(job);
     writer_add_span(job);
   }
-  *span = (span_record){0};
+  *span = (span_record){};
   job->events.size = job->links.size = 0;
   attributes_clear(&job->attributes, false);
   arena_reset(&job->work.memory);

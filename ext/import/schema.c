@@ -99,7 +99,7 @@ static const struct {
 };
 
 bool schema_create(importer *job) {
-  buffer sql = {0};
+  buffer sql = {};
   for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
     buffer_format(&sql, "CREATE TABLE main.%s (\n  " KEY, TABLES[i][0]);
     for (int line = 1; line < MOST_LINES && TABLES[i][line]; line++)
@@ -116,7 +116,7 @@ bool schema_create(importer *job) {
   sqlite3 *db = job->connection->db;
   if (!buffer_terminate(&sql))
     error_no_memory(job->error);
-  else if (!error_check(job->error, db, sqlite3_exec(db, sql.at, NULL, NULL, NULL)) &&
+  else if (!error_check(job->error, db, sqlite3_exec(db, sql.at, nullptr, nullptr, nullptr)) &&
            job->error->rc == SQLITE_ERROR)
     error_hint(job->error, "The import needs that name for itself. Import into a new database.");
   buffer_free(&sql);

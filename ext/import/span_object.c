@@ -162,7 +162,7 @@ void span_object_read_columns(importer *job, text columns) {
   struct column {
     text name;
     json_items cells;
-  } *all = NULL;
+  } *all = nullptr;
   int count = 0;
   arena memory = {.error = job->error};
   for (json_items members = json_items_of(columns); json_next(&members);) {

@@ -2,14 +2,14 @@
 #include "import/job.h"
 
 /* Phoenix waits 10 seconds for the lock. This leaves time to commit within half of that. */
-#define PHOENIX_WORK_MICROS (4 * MICROS_PER_SECOND)
+constexpr int64_t PHOENIX_WORK_MICROS = 4 * MICROS_PER_SECOND;
 
 static bool has_column(connection *c, const char *table, const char *column, error *e) {
   if (failed(e)) return false;
   char sql[160];
   sqlite3_snprintf(sizeof sql, sql, "SELECT t.%s FROM main.%s AS t", column, table);
-  sqlite3_stmt *statement = NULL;
-  int rc = sqlite3_prepare_v2(c->db, sql, -1, &statement, NULL);
+  sqlite3_stmt *statement = nullptr;
+  int rc = sqlite3_prepare_v2(c->db, sql, -1, &statement, nullptr);
   if (rc != SQLITE_ERROR) error_check(e, c->db, rc);
   sqlite3_finalize(statement);
   return rc == SQLITE_OK;
@@ -62,9 +62,9 @@ static int bind_borrowed(sqlite3_stmt *statement, int parameter, value v) {
 sqlite3_stmt *store_run(importer *job, statement_id id, const char *sql, const value *values,
                         int count) {
   connection *c = job->connection;
-  if (failed(job->error)) return NULL;
+  if (failed(job->error)) return nullptr;
   if (!job->statements[id] && !connection_prepare(c, sql, &job->statements[id], job->error))
-    return NULL;
+    return nullptr;
   sqlite3_stmt *statement = job->statements[id];
   int wanted = sqlite3_bind_parameter_count(statement), rc = SQLITE_OK;
   for (int i = 0; i < count && i < wanted && rc == SQLITE_OK; i++)
@@ -72,7 +72,7 @@ sqlite3_stmt *store_run(importer *job, statement_id id, const char *sql, const v
   if (error_check(job->error, c->db, rc) && connection_step(c, statement, job->error))
     return statement;
   sqlite3_reset(statement);
-  return NULL;
+  return nullptr;
 }
 
 int64_t store_id(importer *job, statement_id id, const char *sql, const value *values, int count) {

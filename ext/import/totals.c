@@ -63,7 +63,7 @@ void totals_settle(importer *job) {
     int64_t trace;
     memcpy(&trace, intern_key(&job->unsettled_traces, i).at, sizeof trace);
     forest f;
-    if (source_read(&spans, trace, NULL, &job->work.memory, &f)) store_totals(job, &f);
+    if (source_read(&spans, trace, nullptr, &job->work.memory, &f)) store_totals(job, &f);
     arena_reset(&job->work.memory);
   }
   source_free(&spans);

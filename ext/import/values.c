@@ -12,7 +12,7 @@ text values_keep(workspace *w) {
   text made = buffer_view(&w->scratch);
   w->scratch.size = 0;
   if (w->scratch.failed) error_no_memory(w->memory.error);
-  const char *copy = w->scratch.failed ? NULL : arena_copy(&w->memory, made);
+  const char *copy = w->scratch.failed ? nullptr : arena_copy(&w->memory, made);
   return (text){copy, copy ? made.size : 0};
 }
 
@@ -30,7 +30,7 @@ static void write_stored_string(buffer *out, text string) {
     buffer_text(out, string);
     return;
   }
-  buffer plain = {0};
+  buffer plain = {};
   json_unescape(&plain, string);
   json_write_string(out, buffer_view(&plain));
   out->failed |= plain.failed;

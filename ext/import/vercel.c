@@ -12,7 +12,7 @@ static const char *kind_of(text operation) {
   for (size_t i = 0; operation.size && i < COUNT_OF(KINDS); i++)
     if (memmem(operation.at, operation.size, KINDS[i].mark, strlen(KINDS[i].mark)))
       return KINDS[i].kind;
-  return NULL;
+  return nullptr;
 }
 
 static text either(attribute *from, const char *key, const char *other_key) {
@@ -35,7 +35,7 @@ static void convert_metadata(attribute_tree *tree, attribute *metadata) {
   RENAME(tree, "", metadata, {"session.id", "sessionId session_id session.id"},
          {"user.id", "userId user_id user.id"});
   if (attributes_find(&tree->root, "metadata")) return;
-  buffer object = {0};
+  buffer object = {};
   attributes_write(tree, metadata, &object);
   attributes_offer(tree, "metadata", arena_adopt(&tree->work->memory, &object));
 }

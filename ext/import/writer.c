@@ -54,8 +54,8 @@ static bool load_trace(importer *job, open_trace *trace) {
   trace->id = sqlite3_column_int64(row, 0);
   trace->project = sqlite3_column_int64(row, 1);
   trace->session = sqlite3_column_int64(row, 2);
-  if (!timestamp_parse(text_of_column(row, 3), &trace->start, NULL) ||
-      !timestamp_parse(text_of_column(row, 4), &trace->end, NULL)) {
+  if (!timestamp_parse(text_of_column(row, 3), &trace->start, nullptr) ||
+      !timestamp_parse(text_of_column(row, 4), &trace->end, nullptr)) {
     if (sqlite3_errcode(job->connection->db) == SQLITE_NOMEM) error_no_memory(job->error);
     REFUSE(job, "the stored trace %.*s has times that cannot be read", EXCERPT(job->span.trace_id));
   }

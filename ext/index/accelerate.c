@@ -68,8 +68,7 @@ static bool visit_sources(planner *p, source_list list, bool is_joined) {
   return true;
 }
 
-static bool note_subquery(walker *w, expr *e) {
-  (void)w;
+static bool note_subquery(walker *, expr *e) {
   return !e->query;
 }
 
@@ -100,7 +99,7 @@ static bool visit_inside(planner *p, select_core *core, const query *q) {
 }
 
 bool accelerate_query(planner *p, query *q) {
-  query *own = q->core_count == 1 ? q : NULL;
+  query *own = q->core_count == 1 ? q : nullptr;
   for (int i = 0; i < q->core_count; i++) {
     bool is_done = accelerate_core(p, q->cores[i], own);
     int answers_before = p->answer_count;

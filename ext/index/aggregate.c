@@ -21,12 +21,12 @@ bool compile_aggregate(block *b, expr *call, aggregate *result) {
   if (call->distinct && result->kind != COUNT_DISTINCT && result->kind != MINIMUM &&
       result->kind != MAXIMUM)
     return decline(b->planner);
-  expr *taken = call->arguments.count ? argument(call, 0) : NULL;
+  expr *taken = call->arguments.count ? argument(call, 0) : nullptr;
   if (taken && result->kind <= COUNT_DISTINCT) taken = row_id_in_place_of(b, taken);
   result->argument = compile_node(b, b->root, taken);
   result->filter = compile_node(b, b->root, call->filter);
   const node *percent =
-      call->arguments.count > 1 ? compile_node(b, b->root, argument(call, 1)) : NULL;
+      call->arguments.count > 1 ? compile_node(b, b->root, argument(call, 1)) : nullptr;
   if (percent)
     result->percent = percent->kind == NODE_CONSTANT && value_is_number(percent->constant)
                           ? value_as_real(percent->constant)
@@ -76,7 +76,7 @@ bool aggregate_pairs(batch *rows, const grouped_rows *in, const vector *v, occur
 enum { SUM_LANES = 16 };
 
 KERNEL double sum_where(const double *restrict numbers, const uint8_t *restrict mask, int rows) {
-  double lanes[SUM_LANES] = {0}, sum = 0;
+  double lanes[SUM_LANES] = {}, sum = 0;
   int i = 0;
   for (; i + SUM_LANES <= rows; i += SUM_LANES) {
 #pragma GCC unroll 1
@@ -141,9 +141,10 @@ static bool drop_nulls(batch *rows, const vector *v, uint8_t **narrowed, const u
 
 bool aggregate_feed(aggregate_state *state, batch *rows, grouped_rows in) {
   const aggregate *a = state->aggregate;
-  uint8_t *narrowed = a->filter ? mask_copy(rows, in.mask) : NULL;
+  uint8_t *narrowed = a->filter ? mask_copy(rows, in.mask) : nullptr;
   if (a->filter && !(narrowed && restrict_to(rows, a->filter, true, narrowed))) return false;
-  const vector *v = a->argument ? evaluate(rows, a->argument, narrowed ? narrowed : in.mask) : NULL;
+  const vector *v =
+      a->argument ? evaluate(rows, a->argument, narrowed ? narrowed : in.mask) : nullptr;
   if (v && v->form == FORM_CODES &&
       (a->kind >= MINIMUM || (a->kind >= SUM && v->entry_count > FEW_ENTRIES)))
     v = vector_narrow(rows->arena, v, rows->rows);
@@ -152,7 +153,7 @@ bool aggregate_feed(aggregate_state *state, batch *rows, grouped_rows in) {
                         : a->kind == COUNT_DISTINCT && count_distinct_entries(state, rows, &in, v)))
     return !failed(rows->arena->error);
   if (a->argument && !(v && drop_nulls(rows, v, &narrowed, in.mask))) return false;
-  if (narrowed) in.mask = narrowed, in.positions = NULL;
+  if (narrowed) in.mask = narrowed, in.positions = nullptr;
   bool is_recounted = !in.positions,
        is_summed = v && a->kind >= SUM && a->kind <= AVERAGE && is_number_form(v),
        mask_suffices = (a->kind <= COUNT_VALUES || is_summed) && in.local.count == 1;

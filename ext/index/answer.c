@@ -8,7 +8,7 @@ enum { FEWEST_GROUPS = 32 };
 const value_rows *answer_of(const source *from) {
   const value_rows *rows = values_of_source(from);
   return rows && rows->columns && (rows->count >= FEWEST_GROUPS || rows->is_materialized) ? rows
-                                                                                          : NULL;
+                                                                                          : nullptr;
 }
 
 static const vector *read_places(batch *rows, int64_t first) {
@@ -24,7 +24,7 @@ static const vector *read_column(batch *rows, const value_rows *answer, int slot
   double *cells = new_numbers(rows);
   for (int i = 0; cells && i < rows->rows; i++)
     cells[i] = column->cells[(int64_t)answer->ids[first + i]];
-  return cells ? cells_to_vector(rows->arena, column, cells, rows->rows) : NULL;
+  return cells ? cells_to_vector(rows->arena, column, cells, rows->rows) : nullptr;
 }
 
 bool answer_read(const relation *r, int64_t first, batch *rows) {
@@ -56,6 +56,6 @@ bool answer_thin(planner *p, select_core *core, top_rows top, value_rows *groups
   value_rows kept;
   if (has_work && block_open(p, &alone, WHOLE_BLOCK, &b) && block_compile(&b) &&
       select_ids(&b, top, &kept))
-    *groups = kept, core->where = NULL;
+    *groups = kept, core->where = nullptr;
   return recover(p);
 }

@@ -10,13 +10,13 @@ bool recover(planner *p) {
 
 source *table_by_row_id(arena *a, const relation *r, expr *key) {
   source *copy = ARENA_NEW(a, source);
-  if (!copy) return NULL;
+  if (!copy) return nullptr;
   *copy = (source){.name = r->source->name, .table = r->source->table, .label = r->source->label};
   if (!key) return copy;
   copy->join = JOIN_CROSS;
   copy->on =
       expr_binary(a, OP_EQ, expr_of_source(a, r->source, r->source->table->rowid_column), key);
-  return copy->on ? copy : NULL;
+  return copy->on ? copy : nullptr;
 }
 
 static bool add_conditions(block *b, expr_list *list, expr *e) {
@@ -43,7 +43,7 @@ static bool add_relation(block *b, source *from) {
 }
 
 static bool add_optional(block *b, right_side joined) {
-  relation *r = add_relation(b, joined.table) ? b->relations[b->relation_count - 1] : NULL;
+  relation *r = add_relation(b, joined.table) ? b->relations[b->relation_count - 1] : nullptr;
   if (!r || !add_conditions(b, &r->on, joined.on)) return false;
   r->is_optional = true;
   take_joins(b, &r->on, r);
@@ -84,7 +84,7 @@ static select_core *core_in_place_of(block *b, source *from, bool is_outer) {
   if (core && (!core->is_answered || answer_of(core->from.at[0])) &&
       (!is_outer || (core->from.count == 1 && keeps_nulls(from, core))))
     return core;
-  return (b->is_a_join || p->depth) && materialize(p, from) ? from->equivalent->cores[0] : NULL;
+  return (b->is_a_join || p->depth) && materialize(p, from) ? from->equivalent->cores[0] : nullptr;
 }
 
 static bool dissolve(block *b, source *from) {
@@ -101,7 +101,7 @@ static bool add_left_join(block *b, source *from) {
     joined.table = inner->from.at[0];
   }
   const expr *referred =
-      b->part != WHOLE_BLOCK && joined.on ? referred_row_id(p, joined.table, joined.on) : NULL;
+      b->part != WHOLE_BLOCK && joined.on ? referred_row_id(p, joined.table, joined.on) : nullptr;
   if (!referred) return add_optional(b, joined);
   if (b->split_joins == MOST_SPLIT_JOINS) return decline(p);
   if (b->part >> b->split_joins++ & 1) return b->absent[b->absent_count++] = joined, true;
@@ -147,7 +147,7 @@ bool block_open(planner *p, select_core *core, int part, block *b) {
   if (!core->from.count) return decline(p);
   if (!add_sources(b, core->from) || !add_conditions(b, &b->conditions, core->where)) return false;
   if (b->is_empty) return true;
-  take_joins(b, &b->conditions, NULL);
+  take_joins(b, &b->conditions, nullptr);
   for (int i = 0; i < b->relation_count; i++) {
     if (b->relations[i]->owner) continue;
     if (b->root) return decline(p);
@@ -171,7 +171,7 @@ relation *home_of(const block *b, unsigned read) {
 }
 
 bool add_test(planner *p, relation *r, node *test) {
-  node **slot = test ? ARENA_PUSH(&p->work, r->conditions.at, r->conditions.count) : NULL;
+  node **slot = test ? ARENA_PUSH(&p->work, r->conditions.at, r->conditions.count) : nullptr;
   if (slot) *slot = test, test->is_read_as_truth = true;
   return slot;
 }
@@ -190,7 +190,7 @@ bool block_compile(block *b) {
   }
   for (int i = 0; i < b->relation_count && !failed(&p->error); i++) {
     relation *r = b->relations[i];
-    node *joins = r->owner ? new_node(p, NODE_PRESENT, compile_node(b, r->owner, r->key)) : NULL;
+    node *joins = r->owner ? new_node(p, NODE_PRESENT, compile_node(b, r->owner, r->key)) : nullptr;
     if (joins) joins->leaves |= READS_OWNED, r->key_node = joins->inputs[0];
     if (joins && (joins->table = r->passing = ARENA_NEW(&p->work, key_table)) && !r->is_optional)
       add_test(p, r->owner, joins);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#define NEGATIVE_ZERO_BITS (UINT64_C(1) << 63)
+constexpr uint64_t NEGATIVE_ZERO_BITS = UINT64_C(1) << 63;
 
 value cell_value(const cell_column *column, double cell, time_room *room) {
   uint32_t place = (uint32_t)cell_bits(cell);
@@ -22,7 +22,7 @@ const vector *cells_to_vector(arena *a, const cell_column *column, const double 
   time_room *rooms = arena_take(a, (size_t)rows * sizeof *rooms);
   for (int i = 0; values && rooms && i < rows; i++)
     values[i] = cell_value(column, cells[i], &rooms[i]);
-  return rooms ? vector_of_values(a, values, rows) : NULL;
+  return rooms ? vector_of_values(a, values, rows) : nullptr;
 }
 
 void write_value_key(buffer *key, value v) {
@@ -54,7 +54,7 @@ static double cell_of_other(cell_coder *coder, value v) {
   if (number == known && !coder->only_compares) {
     value *added = known || ARENA_PUSH(coder->kept, column->others, column->other_count)
                        ? ARENA_PUSH(coder->kept, column->others, column->other_count)
-                       : NULL;
+                       : nullptr;
     if (added) *added = value_keep(coder->kept, v);
     coder->has_other_number |= value_is_number(v);
   }
@@ -97,7 +97,7 @@ double *cells_of_codes(cell_coder *coder, arena *a, const vector *v, vector_form
   double *cells = arena_take(a, (size_t)count * sizeof *cells),
          *of_code = arena_take(a, (size_t)v->entry_count * sizeof *of_code);
   uint8_t *is_used = ARENA_ARRAY(a, uint8_t, v->entry_count);
-  if (!cells || !of_code || !is_used) return NULL;
+  if (!cells || !of_code || !is_used) return nullptr;
   /* A batch of NULLs has a form, but says nothing of the column's. */
   bool is_copied = form != FORM_CODES && v->lowest <= v->highest &&
                    copy_as_cells(v->numbers, of_code, v->entry_count) &&
@@ -110,12 +110,12 @@ double *cells_of_codes(cell_coder *coder, arena *a, const vector *v, vector_form
           coder, form == FORM_CODES ? v->entries[i] : value_in_room(&room, form, v->numbers[i]));
   }
   for (int i = 0; i < count; i++) cells[i] = of_code[codes[i]];
-  return failed(coder->kept->error) ? NULL : cells;
+  return failed(coder->kept->error) ? nullptr : cells;
 }
 
 bool coder_has_twins(cell_coder *coder, const double *cells, size_t count) {
-  intern_table united = {0};
-  buffer firsts = {0};
+  intern_table united = {};
+  buffer firsts = {};
   bool has_twins = false;
   for (size_t i = 0; coder->has_other_number && i < count && !has_twins; i++) {
     time_room room;

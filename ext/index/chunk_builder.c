@@ -109,8 +109,8 @@ static void add_document(chunk_builder *b, value document) {
 static void add_latency(chunk_builder *b, value start, value end) {
   int64_t from, to;
   bool is_exact = start.type == VALUE_TEXT && end.type == VALUE_TEXT &&
-                  timestamp_parse(start.bytes, &from, NULL) &&
-                  timestamp_parse(end.bytes, &to, NULL);
+                  timestamp_parse(start.bytes, &from, nullptr) &&
+                  timestamp_parse(end.bytes, &to, nullptr);
   b->latencies[b->rows] = is_exact ? (double)(to - from) / 1e3 : NAN;
   b->has_odd_times[b->rows] = !is_exact;
 }
@@ -161,7 +161,7 @@ static bool sqlite_reads_as(chunk_builder *b, text json, value ours) {
 
 /* False for a value that SQLite's JSON functions and ours might read differently. */
 static bool cell_of_json(chunk_builder *b, text json, value *cell) {
-  buffer unescaped = {0};
+  buffer unescaped = {};
   *cell = value_of_json(json, &unescaped);
   if (cell->type == VALUE_REAL) return sqlite_reads_as(b, json, *cell);
   if (!unescaped.at && !unescaped.failed) return !text_is(json, "-0");
@@ -176,7 +176,8 @@ static vector *vector_of_column(chunk_builder *b, column_builder *column, bool i
   bool *is_doubtful = ARENA_ARRAY(&b->scratch, bool, count);
   uint8_t *unstored = ARENA_ARRAY(&b->scratch, uint8_t, b->rows);
   uint16_t *codes = codes_of(b, column);
-  vector *v = is_doubtful && unstored ? vector_of_codes(&b->scratch, codes, entries, count) : NULL;
+  vector *v =
+      is_doubtful && unstored ? vector_of_codes(&b->scratch, codes, entries, count) : nullptr;
   for (int i = 1; v && i < count; i++) {
     text key = intern_key(&column->distinct, (uint32_t)i - 1);
     if (!is_path) entries[i] = cell_of_key(key);
@@ -187,7 +188,7 @@ static vector *vector_of_column(chunk_builder *b, column_builder *column, bool i
         codes[i] == CODE_UNSTORED || is_doubtful[codes[i]] || (is_path && b->is_irregular[i]);
     if (unstored[i]) codes[i] = CODE_NULL, v->unstored = unstored;
   }
-  return failed(b->arena->error) ? NULL : v;
+  return failed(b->arena->error) ? nullptr : v;
 }
 
 /* `bytes` is NO_TEXT for a column that is listed but not stored. */
@@ -195,14 +196,14 @@ static void add_blob(chunk_builder *b, built_chunk *result, text name, text byte
   int count = result->chunk.column_count;
   text *blob = ARENA_PUSH(b->arena, result->blobs, count);
   chunk_column *column =
-      blob ? ARENA_PUSH(b->arena, result->chunk.columns, result->chunk.column_count) : NULL;
+      blob ? ARENA_PUSH(b->arena, result->chunk.columns, result->chunk.column_count) : nullptr;
   if (!column) return;
   *blob = bytes;
   *column = (chunk_column){name, 0, bytes.at ? hash_bytes(bytes) : 0};
 }
 
 static text encoded(chunk_builder *b, const vector *v) {
-  buffer bytes = {0};
+  buffer bytes = {};
   if (v && !is_uniform(v)) v = vector_narrow(&b->scratch, v, b->rows);
   if (v) vector_encode(&bytes, v, b->rows, &b->scratch);
   arena_reset(&b->scratch);
@@ -247,25 +248,25 @@ static void add_paths(chunk_builder *b, built_chunk *result, double budget) {
     add_blob(b, result, path_name(b, path), bytes);
   }
   if (b->paths.is_incomplete) return;
-  column_builder others = {0};
+  column_builder others = {};
   add_blob(b, result,
            text_of(arena_format(b->arena, "%s" OTHER_PATHS, b->table->columns[b->json_at].name)),
            encoded(b, vector_of_column(b, &others, true)));
 
-  buffer counts = {0};
+  buffer counts = {};
   census_write(&b->paths, &counts);
   text written = arena_adopt(b->arena, &counts);
   if (!b->has_foreign_document) add_blob(b, result, TEXT(CENSUS_COLUMN), written);
 }
 
 static int place_of(const schema_table *table, const char *name) {
-  const schema_column *column = name ? schema_column_named(table, name) : NULL;
+  const schema_column *column = name ? schema_column_named(table, name) : nullptr;
   return column ? (int)(column - table->columns) : -1;
 }
 
 static const column_builder *kept_column(const chunk_builder *b, const char *name) {
   int place = place_of(b->table, name);
-  return place < 0 || b->cells[place].is_dropped ? NULL : &b->cells[place];
+  return place < 0 || b->cells[place].is_dropped ? nullptr : &b->cells[place];
 }
 
 static text key_at(const column_builder *column, int row) {
@@ -282,7 +283,7 @@ static void add_parents(chunk_builder *b, built_chunk *result) {
   double *distances = ARENA_ARRAY(&b->scratch, double, b->rows);
   uint8_t *unstored = ARENA_ARRAY(&b->scratch, uint8_t, b->rows);
   int *row_of = ARENA_ARRAY(&b->scratch, int, b->rows);
-  intern_table known = {0};
+  intern_table known = {};
   for (int i = 0; i < b->rows && !failed(b->arena->error); i++) {
     if (!key_at(ids, i).at) continue;
     uint32_t number = intern(&known, key_at(ids, i));
@@ -301,7 +302,7 @@ static void add_parents(chunk_builder *b, built_chunk *result) {
   }
   intern_free(&known);
   vector *v = failed(b->arena->error)
-                  ? NULL
+                  ? nullptr
                   : vector_of_numbers(&b->scratch, FORM_INTEGERS, distances, b->rows);
   if (v && has_unstored) v->unstored = unstored;
   add_blob(b, result, TEXT(PARENT_COLUMN), encoded(b, v));
@@ -315,7 +316,7 @@ static void finish(chunk_builder *b, built_chunk *result) {
                encoded(b, vector_of_column(b, &b->cells[i], false)));
   vector *latencies = b->rows && b->start_at >= 0 && b->end_at >= 0
                           ? vector_of_numbers(&b->scratch, FORM_REALS, b->latencies, b->rows)
-                          : NULL;
+                          : nullptr;
   if (latencies && latencies->has_null) latencies->unstored = b->has_odd_times;
   if (latencies) add_blob(b, result, TEXT(LATENCY_COLUMN), encoded(b, latencies));
   if (b->rows && !failed(b->arena->error)) add_parents(b, result);

@@ -9,12 +9,13 @@ static bool ask_about_edges(batch *rows, node *n, const vector **inputs, const u
                             double *out) {
   int last = n->sql->arguments.count - 1;
   batch one = {.planner = rows->planner, .arena = rows->arena, .rows = 1};
-  const vector *alone[2] = {inputs[0], NULL};
+  const vector *alone[2] = {inputs[0], nullptr};
   for (const uint8_t *edge = on_edge;
        (edge = memchr(edge, 1, (size_t)(on_edge + rows->rows - edge))); edge++) {
     int row = (int)(edge - on_edge);
     alone[last] = vector_of_constant(rows->arena, vector_at(rows->arena, inputs[last], row));
-    const vector *asked = failed(rows->arena->error) ? NULL : evaluate_in_sql(&one, n, alone, edge);
+    const vector *asked =
+        failed(rows->arena->error) ? nullptr : evaluate_in_sql(&one, n, alone, edge);
     if (!asked) return false;
     out[row] = value_as_real(value_to_number(vector_at(rows->arena, asked, 0)));
   }
@@ -37,11 +38,11 @@ static const vector *epoch_seconds(batch *rows, node *n, const vector **inputs,
   bool rounds = sqlite_confirms(p, &p->seconds_round,
                                 "SELECT unixepoch('2001-09-09 01:46:39.999999') = 1000000000");
   double *out = new_numbers(rows);
-  uint8_t *on_edge = rounds ? mask_copy(rows, mask) : NULL;
-  if (!out || failed(&p->error)) return NULL;
+  uint8_t *on_edge = rounds ? mask_copy(rows, mask) : nullptr;
+  if (!out || failed(&p->error)) return nullptr;
   to_seconds(times->numbers, out, rows->rows);
   if (on_edge) keep_last_milliseconds(times->numbers, out, on_edge, rows->rows);
-  if (on_edge && !ask_about_edges(rows, n, inputs, on_edge, out)) return NULL;
+  if (on_edge && !ask_about_edges(rows, n, inputs, on_edge, out)) return nullptr;
   return vector_with_bounds(rows->arena, FORM_INTEGERS, out, floor(times->lowest / 1e6),
                             floor(times->highest / 1e6) + 1, times->has_null);
 }
@@ -64,19 +65,20 @@ static const vector *julian_days(batch *rows, node *n, const vector **inputs, co
       "SELECT julianday('2001-09-09 01:46:39.0007') > julianday('2001-09-09 01:46:39')");
   double *out = new_numbers(rows);
   uint8_t *on_edge = mask_copy(rows, mask);
-  if (!out || !on_edge || failed(&p->error)) return NULL;
+  if (!out || !on_edge || failed(&p->error)) return nullptr;
   to_julian_days(inputs[0]->numbers, rounds ? 500 : 0, out, on_edge, rows->rows);
   return ask_about_edges(rows, n, inputs, on_edge, out)
              ? vector_of_numbers(rows->arena, FORM_REALS, out, rows->rows)
-             : NULL;
+             : nullptr;
 }
 
 static const vector *difference_of_times(batch *rows, const vector *later, const vector *earlier,
                                          double unit) {
-  double *out = later->form == FORM_TIMES && earlier->form == FORM_TIMES ? new_numbers(rows) : NULL;
+  double *out =
+      later->form == FORM_TIMES && earlier->form == FORM_TIMES ? new_numbers(rows) : nullptr;
   for (int i = 0; out && i < rows->rows; i++)
     out[i] = (later->numbers[i] - earlier->numbers[i]) / unit;
-  return out ? vector_of_numbers(rows->arena, FORM_REALS, out, rows->rows) : NULL;
+  return out ? vector_of_numbers(rows->arena, FORM_REALS, out, rows->rows) : nullptr;
 }
 
 const vector *compute_time(batch *rows, node *n, const vector **inputs, const uint8_t *mask) {
@@ -89,5 +91,5 @@ const vector *compute_time(batch *rows, node *n, const vector **inputs, const ui
   if ((count == 1 && is_call(e, "unixepoch")) || n->is_read_as_seconds)
     return epoch_seconds(rows, n, inputs, mask);
   return count == 1 && is_call(e, "julianday") && !n->time_step ? julian_days(rows, n, inputs, mask)
-                                                                : NULL;
+                                                                : nullptr;
 }

@@ -131,7 +131,7 @@ static void encode_numbers(buffer *out, const vector *v, int rows, uint64_t *ite
   for (int i = 0; i < rows; i++) {
     memcpy(&items[i], &v->numbers[i], sizeof *items);
     items[i] = isnan(v->numbers[i]) ? 0
-               : is_raw             ? ~items[i]
+               : is_raw ? ~items[i]
                         : (uint64_t)((int64_t)rint(v->numbers[i] * SCALES[scale]) - base);
   }
   bytes_put(out, is_raw ? RAW_DOUBLES : scale, 1);
@@ -164,7 +164,7 @@ static vector *decode_numbers(arena *a, byte_reader *in, vector_form form, int r
   double *numbers = arena_take(a, (size_t)rows * sizeof *numbers);
   if (!numbers || (form != FORM_REALS && scale) ||
       (scale >= COUNT_OF(SCALES) && scale != RAW_DOUBLES))
-    return NULL;
+    return nullptr;
   for (int i = 0; scale == RAW_DOUBLES && i < rows; i++) numbers[i] = as_double(~items[i]);
   if (scale != RAW_DOUBLES) to_numbers(items, base, SCALES[scale], numbers, rows);
   vector *v = vector_of_numbers(a, form, numbers, rows);
@@ -172,14 +172,14 @@ static vector *decode_numbers(arena *a, byte_reader *in, vector_form form, int r
       v && (form == FORM_REALS ||
             (v->lowest > (form == FORM_TIMES ? -1 : -EXACT_LIMIT) && v->highest < EXACT_LIMIT));
   if (is_in_range) v->is_tight = true, v->is_sequence = form == FORM_INTEGERS && is_ascending;
-  return is_in_range ? v : NULL;
+  return is_in_range ? v : nullptr;
 }
 
 void vector_encode(buffer *out, const vector *v, int rows, arena *scratch) {
   uint64_t *items = ARENA_ARRAY(scratch, uint64_t, rows);
   if (!items) return;
   bytes_put(out, v->form, 1);
-  bytes_put(out, v->unstored != NULL, 1);
+  bytes_put(out, v->unstored != nullptr, 1);
   for (int i = 0; v->unstored && i < rows; i += 8) {
     uint64_t bits = 0;
     for (int k = 0; k < 8 && i + k < rows; k++) bits |= (uint64_t)v->unstored[i + k] << k;
@@ -203,15 +203,15 @@ static vector *decode_words(arena *a, byte_reader *in, vector *v, int rows, cons
   uint32_t *ends = ARENA_ARRAY(a, uint32_t, rows + 1);
   v->short_words = (int)bytes_get(in, 2);
   for (int i = 0; ends && i < rows; i++) {
-    if (sizes[i] > in->rest.size - ends[i]) return NULL;
+    if (sizes[i] > in->rest.size - ends[i]) return nullptr;
     ends[i + 1] = ends[i] + (uint32_t)sizes[i];
   }
   v->word_ends = ends;
   /* The copy's NUL lets a scan look one byte past the last. */
-  v->words = ends ? (const uint8_t *)arena_copy(a, bytes_take(in, ends[rows])) : NULL;
+  v->words = ends ? (const uint8_t *)arena_copy(a, bytes_take(in, ends[rows])) : nullptr;
   for (int i = 0; i < v->entry_count; i++)
-    if (v->entries[i].type != VALUE_TEXT) return NULL;
-  return v->words && v->short_words <= 256 ? v : NULL;
+    if (v->entries[i].type != VALUE_TEXT) return nullptr;
+  return v->words && v->short_words <= 256 ? v : nullptr;
 }
 
 /* False if a code has no entry. */
@@ -228,32 +228,32 @@ static vector *decode_entries(arena *a, byte_reader *in, vector_form form, int r
   uint64_t count = bytes_get(in, 4);
   value *entries = count && count <= MOST_ENTRIES && count <= in->rest.size
                        ? arena_take(a, count * sizeof *entries)
-                       : NULL;
+                       : nullptr;
   for (uint64_t i = 0; entries && i < count; i++) entries[i] = get_entry(a, in);
   unpack(in, items, rows);
-  vector *v = entries && !in->overran ? ARENA_NEW(a, vector) : NULL;
-  if (!v) return NULL;
+  vector *v = entries && !in->overran ? ARENA_NEW(a, vector) : nullptr;
+  if (!v) return nullptr;
   *v = (vector){.form = form, .entries = entries, .entry_count = (int)count};
   if (form == FORM_WORDS) return decode_words(a, in, v, rows, items);
   uint16_t *codes = arena_take(a, (size_t)rows * sizeof *codes);
   v->codes = codes;
-  return codes && to_codes(items, count, codes, rows) ? v : NULL;
+  return codes && to_codes(items, count, codes, rows) ? v : nullptr;
 }
 
 vector *vector_decode(arena *a, text stored, int rows) {
   byte_reader in = {stored, false};
   uint64_t form = bytes_get(&in, 1), *items = sqlite3_malloc64((size_t)rows * sizeof *items + 1);
-  if (!items) return error_no_memory(a->error), NULL;
+  if (!items) return error_no_memory(a->error), nullptr;
   text bits = bytes_take(&in, bytes_get(&in, 1) ? ((uint64_t)rows + 7) / 8 : 0);
-  uint8_t *unstored = bits.size ? arena_take(a, (size_t)rows) : NULL;
+  uint8_t *unstored = bits.size ? arena_take(a, (size_t)rows) : nullptr;
   for (int i = 0; unstored && i < rows; i++) unstored[i] = (uint8_t)bits.at[i / 8] >> i % 8 & 1;
-  vector *v = NULL;
+  vector *v = nullptr;
   if (form == FORM_CODES || form == FORM_WORDS)
     v = decode_entries(a, &in, (vector_form)form, rows, items);
   else if (form < FORM_WORDS)
     v = decode_numbers(a, &in, (vector_form)form, rows, items);
   sqlite3_free(items);
-  if (!v || in.overran || in.rest.size || failed(a->error)) return NULL;
+  if (!v || in.overran || in.rest.size || failed(a->error)) return nullptr;
   v->unstored = unstored;
   return v;
 }

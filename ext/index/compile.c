@@ -16,18 +16,18 @@ affinity affinity_of_expr(expr *e) {
 }
 
 node *new_node(planner *p, node_kind kind, node *input) {
-  node *n = failed(&p->error) ? NULL : ARENA_NEW(&p->work, node);
-  if (!n) return NULL;
+  node *n = failed(&p->error) ? nullptr : ARENA_NEW(&p->work, node);
+  if (!n) return nullptr;
   n->kind = kind;
   if (!input) return n;
-  if (!(n->inputs = ARENA_NEW(&p->work, node *))) return NULL;
+  if (!(n->inputs = ARENA_NEW(&p->work, node *))) return nullptr;
   n->inputs[0] = input;
   n->leaves = input->leaves;
   return n;
 }
 
 node *constant_node(planner *p, value constant) {
-  node *n = new_node(p, NODE_CONSTANT, NULL);
+  node *n = new_node(p, NODE_CONSTANT, nullptr);
   if (n) n->constant = constant;
   return n;
 }
@@ -54,9 +54,9 @@ node *leaf_node(planner *p, relation *r, leaf wanted) {
   visibility_check check = {{.after = is_visible}, p};
   if (i == r->leaf_count && wanted.kind != LEAF_UNSTORED && !r->answer &&
       !p->connection->host_allows && !walk_expr(&check.base, wanted.source_sql))
-    return NULL;
+    return nullptr;
   if (i == r->leaf_count) r->leaves[r->leaf_count++] = wanted;
-  node *n = new_node(p, NODE_LEAF, NULL);
+  node *n = new_node(p, NODE_LEAF, nullptr);
   if (n)
     n->leaf = i, n->leaves = UINT64_C(1) << i, n->affinity = affinity_of_expr(wanted.source_sql);
   return n;
@@ -65,7 +65,7 @@ node *leaf_node(planner *p, relation *r, leaf wanted) {
 static node *fold(planner *p, node *n) {
   batch one = {.planner = p, .arena = &p->work, .rows = 1};
   const vector *result = evaluate(&one, n, &(uint8_t){1});
-  node *folded = result ? constant_node(p, vector_at(&p->work, result, 0)) : NULL;
+  node *folded = result ? constant_node(p, vector_at(&p->work, result, 0)) : nullptr;
   if (folded) folded->affinity = n->affinity;
   return folded;
 }
@@ -75,7 +75,7 @@ static void mark_seconds(const expr *e, node *input) {
   const node *format = wants_number && input->kind == NODE_OPERATION &&
                                is_call(input->sql, "strftime") && input->sql->arguments.count == 2
                            ? input->inputs[0]
-                           : NULL;
+                           : nullptr;
   if (format && is_text_node(format) && text_is(format->constant.bytes, "%s"))
     input->is_read_as_seconds = true;
 }
@@ -97,8 +97,8 @@ node *operation_node(planner *p, expr *e, node **inputs) {
   if (e->kind == EXPR_COLLATE || (e->kind == EXPR_ROW && !is_numbered(e)) || e->over ||
       is_aggregate(e) || flags & (FUNCTION_VOLATILE | FUNCTION_BUILDS_JSON))
     return decline(p);
-  node *n = inputs ? new_node(p, is_numbered(e) ? NODE_NUMBER : NODE_OPERATION, NULL) : NULL;
-  if (!n) return NULL;
+  node *n = inputs ? new_node(p, is_numbered(e) ? NODE_NUMBER : NODE_OPERATION, nullptr) : nullptr;
+  if (!n) return nullptr;
   n->sql = e, n->inputs = inputs, n->affinity = affinity_of_expr(e);
   int varying = 0;
   for (int i = 0; i < e->arguments.count; i++)
@@ -118,7 +118,7 @@ node *operation_node(planner *p, expr *e, node **inputs) {
 
 /* BETWEEN and a short IN, as the comparisons that have kernels. */
 static expr *unrolled(arena *a, expr *e) {
-  expr *tested = argument(e, 0), *all = NULL;
+  expr *tested = argument(e, 0), *all = nullptr;
   if (e->kind == EXPR_BETWEEN)
     all = expr_binary(a, OP_AND, expr_binary(a, OP_GE, tested, argument(e, 1)),
                       expr_binary(a, OP_LE, tested, argument(e, 2)));
@@ -142,10 +142,10 @@ static node *import_from(block *b, relation *r, relation *owned, expr *e) {
   planner *p = b->planner;
   node *key = compile_node(b, r, owned->key);
   if (key && !owned->is_optional && expr_equal(e, owned->own_key)) return key;
-  node *computed = key ? compile_node(b, owned, e) : NULL;
-  node *n = computed ? new_node(p, NODE_LOOKUP, key) : NULL;
-  export *handed = n ? ARENA_PUSH(&p->work, owned->exports, owned->export_count) : NULL;
-  if (!handed || !(n->table = ARENA_NEW(&p->work, key_table))) return NULL;
+  node *computed = key ? compile_node(b, owned, e) : nullptr;
+  node *n = computed ? new_node(p, NODE_LOOKUP, key) : nullptr;
+  export *handed = n ? ARENA_PUSH(&p->work, owned->exports, owned->export_count) : nullptr;
+  if (!handed || !(n->table = ARENA_NEW(&p->work, key_table))) return nullptr;
   *handed = (export){computed, n->table};
   n->affinity = computed->affinity;
   n->leaves |= READS_OWNED;
@@ -162,7 +162,7 @@ static node *fixed_node(planner *p, expr *column) {
 
 node *compile_node(block *b, relation *r, expr *e) {
   planner *p = b->planner;
-  if (!e || failed(&p->error)) return NULL;
+  if (!e || failed(&p->error)) return nullptr;
   e = see_through(e);
   if (e->equivalent) e = e->equivalent;
   if (is_constant(e)) return constant_node(p, e->constant);
@@ -184,15 +184,15 @@ node *compile_node(block *b, relation *r, expr *e) {
   if (can_unroll(e)) return compile_node(b, r, unrolled(&p->work, e));
   node **inputs = ARENA_ARRAY(&p->work, node *, e->arguments.count);
   for (int i = 0; inputs && i < e->arguments.count; i++)
-    if (!(inputs[i] = compile_node(b, r, argument(e, i)))) return NULL;
+    if (!(inputs[i] = compile_node(b, r, argument(e, i)))) return nullptr;
   return operation_node(p, e, inputs);
 }
 
 node *row_id_node(block *b, relation *r) {
-  expr *nothing = r->answer ? expr_constant(&b->planner->work, NULL_VALUE) : NULL;
+  expr *nothing = r->answer ? expr_constant(&b->planner->work, NULL_VALUE) : nullptr;
   if (r->answer)
     return nothing ? leaf_node(b->planner, r, (leaf){.kind = LEAF_PLACE, .source_sql = nothing})
-                   : NULL;
+                   : nullptr;
   return compile_node(b, r,
                       expr_of_source(&b->planner->work, r->source, r->source->table->rowid_column));
 }

@@ -14,16 +14,16 @@ typedef struct {
 static expr *copy_expr(copier *c, expr *e, int depth) {
   e = unaliased(e);
   if (e->query || e->equivalent || depth > TALLEST_COPIED || ++c->nodes > MOST_COPIED_NODES)
-    return NULL;
+    return nullptr;
   arena *a = c->planner->tree;
   expr *copy = expr_copy(a, e);
-  if (!copy) return NULL;
+  if (!copy) return nullptr;
   for (int i = 0; i < c->originals.count; i++)
     if (e->source == c->originals.at[i]) copy->source = c->copies.at[i];
-  copy->arguments = (expr_list){0};
+  copy->arguments = (expr_list){};
   for (int i = 0; i < e->arguments.count; i++) {
     expr *part = copy_expr(c, argument(e, i), depth + 1);
-    if (!part || !expr_list_add(a, &copy->arguments, part)) return NULL;
+    if (!part || !expr_list_add(a, &copy->arguments, part)) return nullptr;
   }
   return copy;
 }
@@ -37,7 +37,7 @@ static bool copy_source(copier *c, const source *from, const source *user) {
   source *copy = ARENA_NEW(a, source);
   if (!copy || (from->is_call && !answer_of(from)) || (!from->table && !from->cte)) return false;
   *copy = *from;
-  copy->equivalent = NULL, copy->is_dissolved = false;
+  copy->equivalent = nullptr, copy->is_dissolved = false;
   copy->label = arena_format(a, "%s:%s", user->label, from->label);
   if (from->cte) from->cte->uses++;
   return copy->label && source_list_add(a, &c->copies, copy);
@@ -48,22 +48,21 @@ static query *copy_for_use(planner *p, const source *user) {
   const select_core *core = user->cte->query->cores[0];
   copier c = {.planner = p, .originals = core->from};
   for (int i = 0; i < core->from.count; i++)
-    if (!copy_source(&c, core->from.at[i], user)) return NULL;
+    if (!copy_source(&c, core->from.at[i], user)) return nullptr;
   query *q = query_new(p->tree);
-  if (!q) return NULL;
+  if (!q) return nullptr;
   select_core *copy = q->cores[0];
   copy->from = c.copies, copy->where = core->where;
   for (int i = 0; i < core->column_count; i++) {
     expr *column = copy_expr(&c, core->columns[i].value, 0);
-    if (!column || !core_add_column(p->tree, copy, column)) return NULL;
+    if (!column || !core_add_column(p->tree, copy, column)) return nullptr;
   }
   for (int i = 0; i < c.copies.count; i++)
-    if (!copy_in_place(&c, &c.copies.at[i]->on)) return NULL;
-  return copy_in_place(&c, &copy->where) ? q : NULL;
+    if (!copy_in_place(&c, &c.copies.at[i]->on)) return nullptr;
+  return copy_in_place(&c, &copy->where) ? q : nullptr;
 }
 
-static bool throws_no_dice(walker *w, expr *e) {
-  (void)w;
+static bool throws_no_dice(walker *, expr *e) {
   return !is_call(e, "random") && !is_call(e, "randomblob");
 }
 
@@ -123,14 +122,15 @@ select_core *dissolvable_core(planner *p, source *from) {
   const query *q = from->equivalent ? from->equivalent : query_of_source(from);
   if (!q || q->core_count > 1 || q->cte_count || q->order.count || q->limit ||
       (from->cte && from->cte->is_recursive))
-    return NULL;
+    return nullptr;
   select_core *core = q->cores[0];
   if (!core->from.count || core->distinct || (!core->is_answered && core_aggregates(core, q)) ||
       core_has_window(core, q))
-    return NULL;
+    return nullptr;
   for (int i = 0; i < core->column_count; i++)
-    if (from->columns[i].is_used && !can_be_spelled_out(core, core->columns[i].value)) return NULL;
+    if (from->columns[i].is_used && !can_be_spelled_out(core, core->columns[i].value))
+      return nullptr;
   if (from->equivalent || !from->cte || from->cte->uses == 1) return core;
-  from->equivalent = ++p->copies <= MOST_COPIES ? copy_for_use(p, from) : NULL;
-  return from->equivalent ? from->equivalent->cores[0] : NULL;
+  from->equivalent = ++p->copies <= MOST_COPIES ? copy_for_use(p, from) : nullptr;
+  return from->equivalent ? from->equivalent->cores[0] : nullptr;
 }

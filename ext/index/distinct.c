@@ -57,12 +57,12 @@ static void number_pairs_directly(numbering *n, const uint16_t *before, uint32_t
 uint16_t *count_codes(arena *a, const uint16_t *codes, int count, const uint16_t *positions,
                       int selected) {
   uint16_t *sizes = ARENA_ARRAY(a, uint16_t, count);
-  if (!sizes) return NULL;
+  if (!sizes) return nullptr;
   if (count == 1) return *sizes = (uint16_t)selected, sizes;
   int i = 0;
   if (lanes_for(count, selected) == 4) {
     uint32_t *counters = ARENA_ARRAY(a, uint32_t, 4 * count);
-    if (!counters) return NULL;
+    if (!counters) return nullptr;
     for (; i + 4 <= selected; i += 4)
       for (int k = 0; k < 4; k++) counters[4 * codes[positions[i + k]] + k]++;
     for (int code = 0; code < count; code++, counters += 4)
@@ -79,7 +79,7 @@ KERNEL void append_codes(const uint16_t *restrict before, uint16_t width,
 
 bool vector_combine(arena *a, const vector *const *parts, int part_count, const uint16_t *positions,
                     int selected, int rows, combinations *c) {
-  *c = (combinations){parts, part_count, 1, ALL_ZERO, NULL, NULL};
+  *c = (combinations){parts, part_count, 1, ALL_ZERO, nullptr, nullptr};
   for (int part = 0; part < part_count; part++) {
     const uint16_t *codes = parts[part]->codes, *before = c->of_row;
     int64_t width = parts[part]->entry_count;
@@ -147,7 +147,7 @@ KERNEL int count_steps(const double *restrict numbers, double base, double step,
 static vector *bare_codes(arena *a, const vector *v, const uint16_t *codes, const double *numbers,
                           int count) {
   vector *coded =
-      codes ? vector_with_bounds(a, FORM_CODES, numbers, v->lowest, v->highest, false) : NULL;
+      codes ? vector_with_bounds(a, FORM_CODES, numbers, v->lowest, v->highest, false) : nullptr;
   if (coded) coded->codes = codes, coded->entry_count = count;
   return coded;
 }
@@ -155,13 +155,13 @@ static vector *bare_codes(arena *a, const vector *v, const uint16_t *codes, cons
 static vector *steps_to_codes(arena *a, const vector *v, int rows, double base, double step,
                               int step_count) {
   uint16_t *codes = arena_take(a, (size_t)rows * sizeof *codes);
-  if (!codes) return NULL;
+  if (!codes) return nullptr;
   int late_rows =
           count_steps(v->numbers, base, step, step_count - 1,
                       v->form == FORM_TIMES && step > 1 ? step - 1000 : INFINITY, codes, rows),
       count = 1;
   double *numbers = arena_take(a, (size_t)(1 + step_count + late_rows) * sizeof *numbers);
-  if (!numbers) return NULL;
+  if (!numbers) return nullptr;
   for (numbers[0] = NAN; count <= step_count; count++) numbers[count] = base + (count - 1) * step;
   for (int i = 0; late_rows; i++) {
     if (codes[i] != LATE_CODE) continue;
@@ -175,7 +175,7 @@ static vector *numbers_to_codes(arena *a, const vector *v, const uint8_t *mask, 
                                 double step) {
   numbering n;
   uint16_t *positions = arena_take(a, (size_t)rows * sizeof *positions);
-  if (!positions || !start_numbering(a, &n, HASH_SLOTS, rows)) return NULL;
+  if (!positions || !start_numbering(a, &n, HASH_SLOTS, rows)) return nullptr;
   int selected = mask_positions(mask, rows, positions), i = 0;
   for (; i < selected && (i != SAMPLED_ROWS || n.count < i - i / 16); i++) {
     double number = v->numbers[positions[i]],
@@ -187,7 +187,7 @@ static vector *numbers_to_codes(arena *a, const vector *v, const uint8_t *mask, 
   for (; i < selected; i++)
     n.of_row[positions[i]] = (uint16_t)n.count, n.first_row[n.count++] = positions[i];
   double *numbers = arena_take(a, (size_t)(n.count + 1) * sizeof *numbers);
-  if (!numbers) return NULL;
+  if (!numbers) return nullptr;
   for (numbers[0] = NAN, i = 0; i < n.count; i++) numbers[i] = v->numbers[n.first_row[i]];
   return bare_codes(a, v, n.of_row, numbers, n.count ? n.count : 1);
 }
@@ -218,8 +218,8 @@ const vector *vector_to_codes(arena *a, const vector *v, const uint8_t *mask, in
   if (!v || v->form == FORM_CODES) return v;
   if (!is_numeric(v)) return words_to_codes(a, v, mask, rows);
   const vector *bare = code_numbers(a, v, mask, rows, time_step);
-  value *entries = bare ? arena_take(a, (size_t)bare->entry_count * sizeof *entries) : NULL;
-  if (!entries) return NULL;
+  value *entries = bare ? arena_take(a, (size_t)bare->entry_count * sizeof *entries) : nullptr;
+  if (!entries) return nullptr;
   for (int i = 0; i < bare->entry_count; i++)
     entries[i] = value_of_number(a, v->form, bare->numbers[i]);
   return vector_of_codes(a, bare->codes, entries, bare->entry_count);

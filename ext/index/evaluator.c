@@ -25,7 +25,7 @@ struct evaluator {
 
 sqlite3_stmt *prepare_printed(planner *p, printer *printed) {
   const char *sql = print_finish(printed);
-  sqlite3_stmt *fresh = NULL, *statement = NULL;
+  sqlite3_stmt *fresh = nullptr, *statement = nullptr;
   if (sql) connection_prepare(p->connection, sql, &fresh, &p->error);
   print_adopt(printed, fresh, &statement);
   return statement;
@@ -36,10 +36,10 @@ static evaluator *start_evaluator(planner *p, const node *n) {
   evaluator *ev = ARENA_NEW(a, evaluator);
   expr *applied = expr_copy(a, n->sql);
   query *q = query_new(a);
-  if (!ev || !applied || !q) return NULL;
+  if (!ev || !applied || !q) return nullptr;
   ev->row = (value_rows){.cells = ev->cells, .count = -1};
   source *cells = values_source(p, a, &ev->row);
-  applied->arguments = (expr_list){0};
+  applied->arguments = (expr_list){};
   for (int i = 0; i < n->sql->arguments.count; i++) {
     expr *given = see_through(argument(n->sql, i));
     if (!is_constant(given) || n->inputs[i]->kind != NODE_CONSTANT) {
@@ -47,13 +47,13 @@ static evaluator *start_evaluator(planner *p, const node *n) {
       ev->inputs[ev->row.width] = i;
       given = values_column(a, cells, ev->row.width++, n->inputs[i]->affinity);
     }
-    if (!expr_list_add(a, &applied->arguments, given)) return NULL;
+    if (!expr_list_add(a, &applied->arguments, given)) return nullptr;
   }
   if (!core_add_column(a, q->cores[0], applied) || !source_list_add(a, &q->cores[0]->from, cells))
-    return NULL;
+    return nullptr;
   printer printed = {.arena = a, .stands_alone = true};
   print_query(&printed, q);
-  if (!(ev->statement = prepare_printed(p, &printed))) return NULL;
+  if (!(ev->statement = prepare_printed(p, &printed))) return nullptr;
   ev->next = p->evaluators;
   return p->evaluators = ev;
 }
@@ -75,7 +75,7 @@ static value result_for_cells(batch *rows, evaluator *ev) {
   uint32_t number = p->key.failed ? INTERN_NONE : intern(&ev->seen, buffer_view(&p->key));
   if (number < (uint32_t)ev->result_count) return ev->results[number];
   value *result =
-      number == INTERN_NONE ? NULL : ARENA_PUSH(&p->work, ev->results, ev->result_count);
+      number == INTERN_NONE ? nullptr : ARENA_PUSH(&p->work, ev->results, ev->result_count);
   return result ? *result = ask_sqlite(p, ev, &p->work) : (error_no_memory(&p->error), NULL_VALUE);
 }
 
@@ -86,24 +86,24 @@ const vector *evaluate_in_sql(batch *rows, node *n, const vector **inputs, const
   for (int i = 0; ev && i < ev->row.width; i++)
     if (!(parts[i] =
               vector_to_codes(rows->arena, inputs[ev->inputs[i]], mask, rows->rows, n->time_step)))
-      return NULL;
+      return nullptr;
   combinations distinct;
-  if (!ev) return NULL;
+  if (!ev) return nullptr;
   /* Trying every one of a few combinations is quicker than finding which occur. */
   int64_t possible = 1;
   for (int i = 0; i < ev->row.width && possible <= FEW_COMBINATIONS; i++)
     possible *= parts[i]->entry_count;
   bool tries_all = possible <= FEW_COMBINATIONS && rows->rows >= CHUNK_ROWS / 4;
   uint16_t *positions =
-      tries_all ? NULL : arena_take(rows->arena, (size_t)rows->rows * sizeof *positions);
+      tries_all ? nullptr : arena_take(rows->arena, (size_t)rows->rows * sizeof *positions);
   if ((!tries_all && !positions) ||
       !vector_combine(rows->arena, parts, ev->row.width, positions,
                       positions ? mask_positions(mask, rows->rows, positions) : 0, rows->rows,
                       &distinct))
-    return NULL;
+    return nullptr;
   occurring present;
   value *results = ARENA_ARRAY(rows->arena, value, distinct.count);
-  if (!results || !combinations_occurring(rows->arena, &distinct, &present)) return NULL;
+  if (!results || !combinations_occurring(rows->arena, &distinct, &present)) return nullptr;
   for (int at = 0; at < present.count && !failed(&p->error); at++) {
     int i = present.numbers[at];
     for (int k = 0; k < ev->row.width; k++) ev->cells[k] = parts[k]->entries[present.codes[k][at]];
@@ -112,7 +112,7 @@ const vector *evaluate_in_sql(batch *rows, node *n, const vector **inputs, const
         (p->long_bytes += results[i].bytes.size) > MOST_LONG_BYTES)
       decline(p);
   }
-  return failed(&p->error) ? NULL
+  return failed(&p->error) ? nullptr
                            : vector_of_codes(rows->arena, distinct.of_row, results, distinct.count);
 }
 

@@ -8,8 +8,8 @@ static bool prepare(fetcher *f) {
   planner *p = f->planner;
   const relation *r = f->relation;
   query *q = query_new(&p->work);
-  select_core *core = q ? q->cores[0] : NULL;
-  source *ids = r->index ? values_source(p, &p->work, &f->ids) : NULL;
+  select_core *core = q ? q->cores[0] : nullptr;
+  source *ids = r->index ? values_source(p, &p->work, &f->ids) : nullptr;
   expr *id = values_column(&p->work, ids, 0, AFFINITY_NUMERIC);
   if (!core || failed(&p->error) ||
       !core_add_column(&p->work, core, expr_constant(&p->work, integer_value(1))) ||
@@ -91,7 +91,7 @@ static bool read_batch(fetcher *f, batch *rows) {
 void fetch_start(fetcher *f, const double *ids, size_t count, const uint64_t *change_mark) {
   if (f->statement) sqlite3_reset(f->statement);
   f->ids = (value_rows){.ids = ids, .width = 1, .count = (int64_t)count};
-  f->change_mark = change_mark && spell_leaves(f) ? change_mark : NULL;
+  f->change_mark = change_mark && spell_leaves(f) ? change_mark : nullptr;
   f->has_ended = false;
 }
 
@@ -101,7 +101,7 @@ bool fetch_next(fetcher *f, batch *rows) {
   if ((!f->statement && !prepare(f)) || !read_batch(f, rows) ||
       (f->change_mark && f->has_ended && !keep(f, rows)))
     return false;
-  f->change_mark = NULL; /* rows that take more than one batch are too long to keep */
+  f->change_mark = nullptr; /* rows that take more than one batch are too long to keep */
   return rows->rows;
 }
 

@@ -58,7 +58,9 @@ static bool may_stop_early(const select_core *core, const query *q) {
   if (!q || !q->limit || lists_categories(core, q->limit) ||
       (!core->group.count && core_aggregates(core, q)))
     return false;
-  expr *first = q->order.count ? q->order.at[0].key : core->group.count ? core->group.at[0] : NULL;
+  expr *first = q->order.count      ? q->order.at[0].key
+                : core->group.count ? core->group.at[0]
+                                    : nullptr;
   return !first || is_ordered_by_tree(term_of(core, first));
 }
 

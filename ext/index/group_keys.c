@@ -1,7 +1,7 @@
 #include "index/group_keys.h"
 
 bool group_keys_start(planner *p, group_keys *g, node_list keys, cell_coder coder) {
-  *g = (group_keys){0};
+  *g = (group_keys){};
   if (keys.count > WIDEST_TUPLE) return decline(p);
   if (!(g->coders = ARENA_ARRAY(&p->work, cell_coder, keys.count))) return false;
   g->keys = keys, g->groups.width = keys.count;

@@ -9,7 +9,7 @@ expr *see_through(expr *e) {
 relation *relation_of(const block *b, const expr *column) {
   for (int i = 0; column->kind == EXPR_COLUMN && i < b->relation_count; i++)
     if (b->relations[i]->source == column->source) return b->relations[i];
-  return NULL;
+  return nullptr;
 }
 
 relation *relation_of_key(const block *b, expr *e) {
@@ -27,7 +27,7 @@ bool is_integer_column(expr *e) {
   while (definition_of(e)) e = see_through(definition_of(e));
   if (e->kind != EXPR_COLUMN || !e->source || !column_of(e)->type) return false;
   const value_rows *answer = answer_of(e->source);
-  const cell_column *made = answer ? &answer->columns[e->column % VALUES_WIDTH] : NULL;
+  const cell_column *made = answer ? &answer->columns[e->column % VALUES_WIDTH] : nullptr;
   return made ? made->form == FORM_INTEGERS && !made->other_count
               : same_name(column_of(e)->type, "INTEGER");
 }
@@ -102,7 +102,7 @@ bool core_has_window(const select_core *core, const query *q) {
 
 const expr *core_lone_window(const select_core *core, const query *q) {
   call_finder found = find_calls(core, q);
-  return found.windows == 1 ? found.last_window : NULL;
+  return found.windows == 1 ? found.last_window : nullptr;
 }
 
 bool can_be_flattened(const select_core *core, const query *q) {

@@ -26,7 +26,7 @@ static bool export_by_key(sink *s, batch *rows, const uint8_t *mask) {
   const exporter *out = (exporter *)s;
   key_table *passing = out->relation->passing;
   const vector *keys = evaluate_keys(rows, out->id, mask);
-  uint8_t *keyed = keys ? mask_copy(rows, mask) : NULL;
+  uint8_t *keyed = keys ? mask_copy(rows, mask) : nullptr;
   uint16_t *positions = arena_take(rows->arena, (size_t)rows->rows * sizeof *positions);
   if (!keyed || !positions || !keep_nulls(rows, keys, false, keyed)) return false;
   int count = mask_positions(keyed, rows->rows, positions);
@@ -112,7 +112,7 @@ static bool narrow_to_wanted(planner *p, relation *r, node *id) {
 static bool find_key_range(planner *p, const relation *r, node *key, double *lowest,
                            double *highest) {
   bool is_bounded = r->index || r->answer || read_id_range(p, r, lowest, highest);
-  const key_table *keys = is_bounded ? collect_own_set(p, r, key) : NULL;
+  const key_table *keys = is_bounded ? collect_own_set(p, r, key) : nullptr;
   if (keys) *lowest = (double)keys->base, *highest = (double)(keys->base + keys->size - 1);
   return keys;
 }

@@ -13,7 +13,7 @@ bool key_table_start(planner *p, key_table *t, double lowest, double highest, bo
   t->size = (int64_t)(highest - lowest) + 1;
   /* One more, which stays empty, stands for every key outside the range. */
   t->states = ARENA_ARRAY(&p->work, uint8_t, t->size + 1);
-  t->numbers = has_values ? arena_take(&p->work, (size_t)t->size * sizeof *t->numbers) : NULL;
+  t->numbers = has_values ? arena_take(&p->work, (size_t)t->size * sizeof *t->numbers) : nullptr;
 
   return !failed(&p->error);
 }
@@ -28,7 +28,7 @@ static int pool_place(planner *p, key_table *t, value v) {
   if (number == known) buffer_add(&p->pool_places, &t->pool_count, sizeof t->pool_count);
   if (number == INTERN_NONE || p->pool_places.failed) return error_no_memory(&p->error), -1;
   if (p->pooled.bytes.size > 64 << 20) return decline(p), -1;
-  value *kept = number == known ? ARENA_PUSH(&p->work, t->pool, t->pool_count) : NULL;
+  value *kept = number == known ? ARENA_PUSH(&p->work, t->pool, t->pool_count) : nullptr;
   if (kept) *kept = value_keep(&p->work, v);
   return failed(&p->error) ? -1 : ((const int *)(const void *)p->pool_places.at)[number];
 }
@@ -56,10 +56,10 @@ bool key_table_fill(batch *rows, key_table *t, const vector *keys, const vector 
   }
   /* Each entry is stored once, and then copied from the first key that had it. */
   int64_t *first_place =
-      values->form == FORM_CODES ? ARENA_ARRAY(rows->arena, int64_t, values->entry_count) : NULL;
+      values->form == FORM_CODES ? ARENA_ARRAY(rows->arena, int64_t, values->entry_count) : nullptr;
   for (int i = 0; i < count && !failed(rows->arena->error); i++) {
     int64_t key = (int64_t)keys->numbers[positions[i]],
-            *first = first_place ? &first_place[values->codes[positions[i]]] : NULL;
+            *first = first_place ? &first_place[values->codes[positions[i]]] : nullptr;
     if (first && *first)
       put(t, key, (vector_form)(t->states[*first - 1] - 1), t->numbers[*first - 1]);
     else if (key_table_set(rows->planner, t, key, vector_at(rows->arena, values, positions[i])) &&
@@ -99,7 +99,7 @@ static value value_at(arena *a, const key_table *t, int64_t place) {
 const vector *key_table_gather(batch *rows, const key_table *t, const vector *keys,
                                const uint8_t *mask) {
   uint16_t *positions = arena_take(rows->arena, (size_t)rows->rows * sizeof *positions);
-  if (!positions) return NULL;
+  if (!positions) return nullptr;
   int count = mask_positions(mask, rows->rows, positions);
   unsigned forms =
       t->forms |
@@ -110,7 +110,7 @@ const vector *key_table_gather(batch *rows, const key_table *t, const vector *ke
   int entry_count = 1 + (shares_pool ? t->pool_count : count);
   value *entries = ARENA_ARRAY(rows->arena, value, entry_count);
   uint16_t *codes = ARENA_ARRAY(rows->arena, uint16_t, rows->rows);
-  if (!entries || !codes) return NULL;
+  if (!entries || !codes) return nullptr;
   if (shares_pool) memcpy(entries + 1, t->pool, (size_t)t->pool_count * sizeof *entries);
   for (int i = 0; i < count; i++) {
     int64_t place = place_of(t, keys->numbers[positions[i]]);

@@ -20,7 +20,7 @@ static const char TABLES_SQL[] =
 static bool run(connection *c, buffer *sql, error *e) {
   if (!failed(e))
     error_check(e, c->db,
-                buffer_terminate(sql) ? sqlite3_exec(c->db, sql->at, NULL, NULL, NULL)
+                buffer_terminate(sql) ? sqlite3_exec(c->db, sql->at, nullptr, nullptr, nullptr)
                                       : SQLITE_NOMEM);
   buffer_free(sql);
   return !failed(e);
@@ -28,7 +28,7 @@ static bool run(connection *c, buffer *sql, error *e) {
 
 bool layout_drop(connection *c, error *e) {
   sqlite3_stmt *rows;
-  buffer sql = {0};
+  buffer sql = {};
   connection_prepare_trusted(
       c,
       "SELECT type, name FROM main.sqlite_master WHERE type = 'table' AND (name IN ('" STATE_TABLE
@@ -96,7 +96,7 @@ static bool write_triggers(connection *c, const char *table, buffer *sql, error 
   } TRIGGERS[] = {{"insert", "AFTER INSERT", "(NEW.id, 1)"},
                   {"update", "BEFORE UPDATE", "(OLD.id, 1), (NEW.id, 1)"},
                   {"delete", "BEFORE DELETE", "(OLD.id, 1)"}};
-  buffer evictions = {0}, keys = {0};
+  buffer evictions = {}, keys = {};
   bool ok = write_evictions(c, table, &evictions, &keys, e);
   if (ok)
     buffer_format(
@@ -123,7 +123,7 @@ static bool write_triggers(connection *c, const char *table, buffer *sql, error 
 }
 
 bool layout_create(connection *c, error *e) {
-  buffer sql = {0};
+  buffer sql = {};
   int64_t covered = 0, version = 0;
   schema_refresh(c, e);
   for (int i = 0; i < INDEXED_TABLE_COUNT && !failed(e); i++)

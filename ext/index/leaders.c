@@ -46,7 +46,7 @@ static bool cut(contest *c, arena *scratch) {
 static bool take_rows(sink *s, batch *rows, const uint8_t *mask) {
   contest *c = (contest *)s;
   uint8_t *leading = mask_copy(rows, mask);
-  const vector *v = NULL;
+  const vector *v = nullptr;
   ranking *r = &c->rankings[c->tied];
   for (ranking *each = c->rankings; each <= r; each++) {
     if (!leading || !(v = ranking_evaluate(rows, each, leading))) return false;
@@ -92,7 +92,7 @@ bool select_leaders(block *b, node *id, top_rows top, buffer *found) {
   contest c = {{id->leaves, take_rows}, id, .limit = (size_t)top.limit};
   int64_t sure = run_contest(b, &c, order.at[0], found);
   bool ok = sure >= 0;
-  buffer next = {0};
+  buffer next = {};
   while (sure >= 0 && !c.rankings[c.tied].is_rough && ++c.tied < order.count &&
          c.tied < MOST_RANKINGS &&
          c.ids.size / sizeof(double) > c.limit + (size_t)relation_size(b->root) / ROWS_PER_TIE) {

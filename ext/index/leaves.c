@@ -36,7 +36,7 @@ static const expr *follow_arrows(planner *p, expr *document, json_path *path) {
   document = see_through(document);
   if (!is_binary(document, OP_ARROW)) return document;
   const expr *start = follow_arrows(p, argument(document, 0), path);
-  return start && add_steps(p, argument(document, 1), true, path) ? start : NULL;
+  return start && add_steps(p, argument(document, 1), true, path) ? start : nullptr;
 }
 
 /* The name of the table's JSON column, if `e` is that column. */
@@ -44,8 +44,8 @@ static const char *document_named(const expr *e) {
   int number = e && e->kind == EXPR_COLUMN && e->source->table
                    ? indexed_table_number(e->source->table->name)
                    : -1;
-  const char *column = number < 0 ? NULL : INDEXED_TABLES[number].json_column;
-  return column && is_stored_column(e, column) ? column : NULL;
+  const char *column = number < 0 ? nullptr : INDEXED_TABLES[number].json_column;
+  return column && is_stored_column(e, column) ? column : nullptr;
 }
 
 static text other_paths_of(planner *p, const char *column) {
@@ -54,7 +54,7 @@ static text other_paths_of(planner *p, const char *column) {
 
 static bool recognize_validity(planner *p, expr *e, leaf *result) {
   const expr *document =
-      is_call(e, "json_valid") && e->arguments.count == 1 ? see_through(argument(e, 0)) : NULL;
+      is_call(e, "json_valid") && e->arguments.count == 1 ? see_through(argument(e, 0)) : nullptr;
   const char *column = document_named(document);
   if (!column || !schema_column_named(document->source->table, column)->is_required) return false;
   result->kind = LEAF_IS_VALID, result->name = other_paths_of(p, column);
@@ -66,7 +66,7 @@ static bool recognize_path(planner *p, expr *e, leaf *result) {
   if (!is_arrow &&
       !((is_call(e, "json_extract") || is_call(e, "spans_attribute")) && e->arguments.count == 2))
     return false;
-  json_path path = {0};
+  json_path path = {};
   const char *column = document_named(follow_arrows(p, argument(e, 0), &path));
   if (!column || !add_steps(p, argument(e, 1), is_arrow, &path)) return false;
   int keys = 0;

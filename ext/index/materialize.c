@@ -6,13 +6,12 @@
 enum { MOST_ROWS = 50000, MOST_BYTES = 8 << 20, MOST_MATERIALIZATIONS = 16 };
 
 const value_rows *materialized_rows(const source *from) {
-  const select_core *core = from->equivalent ? from->equivalent->cores[0] : NULL;
-  const value_rows *rows = core && core->from.count ? values_of_source(core->from.at[0]) : NULL;
-  return rows && rows->is_materialized ? rows : NULL;
+  const select_core *core = from->equivalent ? from->equivalent->cores[0] : nullptr;
+  const value_rows *rows = core && core->from.count ? values_of_source(core->from.at[0]) : nullptr;
+  return rows && rows->is_materialized ? rows : nullptr;
 }
 
-static bool has_no_collation(walker *w, expr *e) {
-  (void)w;
+static bool has_no_collation(walker *, expr *e) {
   return e->kind != EXPR_COLLATE;
 }
 
@@ -29,7 +28,7 @@ static bool has_plain_columns(const query *q) {
 }
 
 static bool is_quick(const select_core *core) {
-  const schema_table *table = core->from.count == 1 ? core->from.at[0]->table : NULL;
+  const schema_table *table = core->from.count == 1 ? core->from.at[0]->table : nullptr;
   return core->is_answered || !core->from.count ||
          (table && table->known && same_name(table->name, "projects") &&
           !table_has_collation(table));
@@ -37,7 +36,7 @@ static bool is_quick(const select_core *core) {
 
 static bool read_rows(planner *p, sqlite3_stmt *statement, cell_column *columns, value_rows *rows) {
   cell_coder *coders = ARENA_ARRAY(&p->work, cell_coder, rows->width);
-  buffer cells[VALUES_WIDTH] = {0};
+  buffer cells[VALUES_WIDTH] = {};
   if (!coders) return false;
   for (int i = 0; i < rows->width; i++) coders[i].kept = p->tree;
   while (!failed(&p->error) && connection_step(p->connection, statement, &p->error)) {
@@ -64,15 +63,15 @@ static bool read_rows(planner *p, sqlite3_stmt *statement, cell_column *columns,
 static value_rows *run(planner *p, const query *q) {
   int width = q->cores[0]->column_count;
   value_rows *rows = ARENA_NEW(p->tree, value_rows);
-  cell_column *columns = rows ? ARENA_ARRAY(p->tree, cell_column, width) : NULL;
-  if (!columns) return NULL;
+  cell_column *columns = rows ? ARENA_ARRAY(p->tree, cell_column, width) : nullptr;
+  if (!columns) return nullptr;
   *rows = (value_rows){.columns = columns, .width = width, .is_materialized = true};
   printer printed = {.arena = &p->work, .stands_alone = true};
   print_query(&printed, q);
   sqlite3_stmt *statement = prepare_printed(p, &printed);
   bool is_read = statement && read_rows(p, statement, columns, rows);
   sqlite3_finalize(statement);
-  return is_read ? rows : NULL;
+  return is_read ? rows : nullptr;
 }
 
 const value_rows *materialize(planner *p, source *from) {
@@ -80,17 +79,17 @@ const value_rows *materialize(planner *p, source *from) {
   expr whole = {.kind = EXPR_SUBQUERY, .query = q};
   if (!q || failed(&p->error) || !has_plain_columns(q) || !is_repeatable(&whole) ||
       relations_in(&(block){.planner = p}, &whole))
-    return NULL;
+    return nullptr;
   /* Plain SQL goes first, in case those few rows lead it straight to the answer. */
-  if (p->eagerness == INDEX_SURE_GAINS && !p->depth) return p->has_passed_over = true, NULL;
-  if (!is_quick(q->cores[0]) || ++p->materializations > MOST_MATERIALIZATIONS) return NULL;
+  if (p->eagerness == INDEX_SURE_GAINS && !p->depth) return p->has_passed_over = true, nullptr;
+  if (!is_quick(q->cores[0]) || ++p->materializations > MOST_MATERIALIZATIONS) return nullptr;
   value_rows *rows = run(p, q);
-  source *values = rows ? values_source(p, p->tree, rows) : NULL;
-  query *reader = values ? query_new(p->tree) : NULL;
-  if (!reader || !source_list_add(p->tree, &reader->cores[0]->from, values)) return NULL;
+  source *values = rows ? values_source(p, p->tree, rows) : nullptr;
+  query *reader = values ? query_new(p->tree) : nullptr;
+  if (!reader || !source_list_add(p->tree, &reader->cores[0]->from, values)) return nullptr;
   for (int i = 0; i < rows->width; i++) {
     expr *cell = values_column(p->tree, values, i, affinity_of_expr(q->cores[0]->columns[i].value));
-    if (!cell || !core_add_column(p->tree, reader->cores[0], cell)) return NULL;
+    if (!cell || !core_add_column(p->tree, reader->cores[0], cell)) return nullptr;
   }
   from->equivalent = reader;
   return rows;

@@ -23,7 +23,7 @@ static expr *row_of(planner *p, numbering *shared, expr_list parts) {
 bool number_keys(planner *p, expr_list left, expr_list right, expr **keys) {
   if (left.count > MOST_PARTS_OF_A_KEY) return decline(p);
   numbering *shared = ARENA_NEW(&p->work, numbering);
-  if (!shared || !group_keys_start(p, &shared->known, (node_list){NULL, left.count},
+  if (!shared || !group_keys_start(p, &shared->known, (node_list){nullptr, left.count},
                                    (cell_coder){.only_compares = true, .kept = &p->work}))
     return false;
   shared->next = p->numberings, p->numberings = shared;
@@ -59,14 +59,15 @@ static size_t size_of_all(const planner *p) {
 const vector *evaluate_number(batch *rows, node *n, const uint8_t *mask) {
   numbering *shared = n->sql->pointer;
   const vector **parts = evaluate_inputs(rows, n, mask);
-  uint8_t *keyed = parts ? mask_copy(rows, mask) : NULL;
+  uint8_t *keyed = parts ? mask_copy(rows, mask) : nullptr;
   for (int i = 0; keyed && i < n->sql->arguments.count; i++) {
     if (!needs_no_conversion(parts[i], shared->conversions[i])) return decline(rows->planner);
-    if (!keep_nulls(rows, parts[i], false, keyed)) return NULL;
+    if (!keep_nulls(rows, parts[i], false, keyed)) return nullptr;
   }
-  double *numbers = keyed ? new_numbers(rows) : NULL;
+  double *numbers = keyed ? new_numbers(rows) : nullptr;
   grouped_rows in;
-  if (!numbers || !group_keys_assign_values(&shared->known, rows, parts, keyed, &in)) return NULL;
+  if (!numbers || !group_keys_assign_values(&shared->known, rows, parts, keyed, &in))
+    return nullptr;
   if (size_of_all(rows->planner) > MOST_NUMBERING_BYTES) return decline(rows->planner);
   for (int i = 0; i < rows->rows; i++)
     numbers[i] = keyed[i] ? (double)in.groups[in.local.of_row[i]] : NAN;

@@ -2,17 +2,17 @@
 #include "index/plan.h"
 
 static bool is_own_id(const expr *e) {
-  const schema_table *table = e->kind == EXPR_COLUMN && e->source ? e->source->table : NULL;
-  const char *name = !table || !table->known || table->rowid_column < 0 ? NULL
+  const schema_table *table = e->kind == EXPR_COLUMN && e->source ? e->source->table : nullptr;
+  const char *name = !table || !table->known || table->rowid_column < 0 ? nullptr
                      : same_name(table->name, "spans")                  ? "span_id"
                      : same_name(table->name, "traces")                 ? "trace_id"
                      : same_name(table->name, "project_sessions")       ? "session_id"
-                                                                        : NULL;
+                                                                        : nullptr;
   return name && same_name(column_of(e)->name, name);
 }
 
 static bool is_parent_id(const expr *e) {
-  const schema_table *table = e->kind == EXPR_COLUMN && e->source ? e->source->table : NULL;
+  const schema_table *table = e->kind == EXPR_COLUMN && e->source ? e->source->table : nullptr;
   return table && table->known && same_name(table->name, "spans") &&
          same_name(column_of(e)->name, "parent_id");
 }
@@ -24,7 +24,7 @@ bool is_text_id(expr *e) {
 relation *relation_named_by(const block *b, expr *e) {
   e = see_through(e);
   relation *r = relation_of(b, e);
-  return r && !r->is_optional && !r->may_be_absent && is_own_id(e) ? r : NULL;
+  return r && !r->is_optional && !r->may_be_absent && is_own_id(e) ? r : nullptr;
 }
 
 expr *row_id_of(const block *b, const relation *r) {
@@ -52,7 +52,7 @@ expr *row_id_in_place_of(const block *b, expr *e) {
   const relation *r = relation_named_by(b, e);
   expr *id = r && is_unique(b->planner, r->source->table, column_of(see_through(e))->name)
                  ? row_id_of(b, r)
-                 : NULL;
+                 : nullptr;
   return id ? id : e;
 }
 
@@ -62,7 +62,7 @@ static expr *select_span(planner *p, const expr *span_id, expr *parent_id) {
   source *spans = ARENA_NEW(a, source);
   query *q = query_new(a);
   expr *found = expr_new(a, EXPR_SUBQUERY, NO_OFFSET);
-  if (!spans || !q || !found || !source_list_add(a, &q->cores[0]->from, spans)) return NULL;
+  if (!spans || !q || !found || !source_list_add(a, &q->cores[0]->from, spans)) return nullptr;
   const source *like = span_id->source;
   *spans = (source){.name = like->name,
                     .table = like->table,
@@ -77,14 +77,14 @@ static expr *select_span(planner *p, const expr *span_id, expr *parent_id) {
   return id && core_add_column(a, q->cores[0], parent_id ? id : expr_call(a, "min", id)) &&
                  !failed(a->error)
              ? found
-             : NULL;
+             : nullptr;
 }
 
 /* NULL for a root, and for an orphan a number that no span has. */
 static expr *parent_row(planner *p, const expr *span_id, const expr *parent_id) {
   arena *a = p->tree;
   expr *named = expr_copy(a, parent_id),
-       *nobody = expr_binary(a, OP_SUBTRACT, select_span(p, span_id, NULL),
+       *nobody = expr_binary(a, OP_SUBTRACT, select_span(p, span_id, nullptr),
                              expr_constant(a, integer_value(1))),
        *has_parent = expr_binary(a, OP_IS_NOT, named, expr_constant(a, NULL_VALUE)),
        *row =

@@ -22,7 +22,7 @@ const expr *referred_row_id(planner *p, const source *table, expr *on) {
         is_row_id(other) && other->source != table)
       return other;
   }
-  return NULL;
+  return nullptr;
 }
 
 /* In the order in which they are taken, so that spans own their traces, what has many rows to a key
@@ -58,8 +58,8 @@ static unsigned find_roots(const block *b, expr_list conditions) {
     if (is_table(b->relations[i], "spans")) spans |= b->relations[i]->bit;
   for (int i = 0; i < conditions.count; i++) {
     const expr *test = conditions.at[i],
-               *tested = is_binary(test, OP_IS) ? see_through(argument(test, 0)) : NULL;
-    const relation *r = tested ? relation_of(b, tested) : NULL;
+               *tested = is_binary(test, OP_IS) ? see_through(argument(test, 0)) : nullptr;
+    const relation *r = tested ? relation_of(b, tested) : nullptr;
     if (r && same_name(column_of(tested)->name, "parent_id")) roots |= r->bit;
   }
   return spans & ~roots ? roots : 0;
@@ -106,7 +106,7 @@ static int side_of(const matching *m, const candidate *c, const relation *owned)
 /* All the equalities that tie groups, or a small table, to the rest make one key. */
 static void take_values(matching *m, relation *owned) {
   block *b = m->block;
-  expr_list keys = {0}, own_keys = {0};
+  expr_list keys = {}, own_keys = {};
   unsigned read = 0;
   for (candidate *c = m->all; c < m->all + m->count; c++) {
     int side = side_of(m, c, owned);
@@ -131,7 +131,7 @@ static void take_values(matching *m, relation *owned) {
 static void take_all_values(matching *m) {
   const block *b = m->block;
   for (unsigned tried = 0; b->relation_count > 1;) {
-    relation *next = NULL;
+    relation *next = nullptr;
     for (int i = 0; i < b->relation_count; i++) {
       relation *r = b->relations[i];
       if (!r->owner && !(tried & r->bit) && indexed_table_number(r->source->table->name) < 0 &&

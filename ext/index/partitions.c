@@ -46,7 +46,7 @@ static bool take_rows(sink *s, batch *rows, const uint8_t *mask) {
   grouped_rows in;
   if (!group_keys_assign(&t->by, rows, mask, &in) || !make_room(rows->planner, t)) return false;
   const vector *numbers = ranking_evaluate(rows, &t->order, mask),
-               *ids = numbers ? evaluate_keys(rows, t->id, mask) : NULL;
+               *ids = numbers ? evaluate_keys(rows, t->id, mask) : nullptr;
   if (!ids) return false;
   for (int i = 0; i < in.count; i++) {
     int row = in.positions[i];

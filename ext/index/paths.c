@@ -11,14 +11,14 @@ static const table_index *open_spans(index_store *s) {
   bool is_open = index_may_exist(c) && sqlite3_txn_state(c->db, "main") != SQLITE_TXN_NONE &&
                  schema_refresh(c, e) && store_may_show(c, "spans", "attributes", e) &&
                  store_open(s);
-  return is_open ? store_table(s, "spans") : NULL;
+  return is_open ? store_table(s, "spans") : nullptr;
 }
 
 static bool chunk_has_value(index_store *s, const table_index *t, const chunk *c,
                             const chunk_column *column) {
   const vector *v = store_vector(s, c, column, true, s->arena),
-               *ids = v && t->changed_count ? store_ids(s, c, true, s->arena) : NULL;
-  uint8_t *mask = v ? arena_take(s->arena, (size_t)c->rows) : NULL;
+               *ids = v && t->changed_count ? store_ids(s, c, true, s->arena) : nullptr;
+  uint8_t *mask = v ? arena_take(s->arena, (size_t)c->rows) : nullptr;
   if (!mask || failed(s->arena->error)) return false;
   memset(mask, 1, (size_t)c->rows);
   if (ids) store_mask_changed(t, ids, c->rows, mask);
@@ -71,9 +71,9 @@ bool index_take_census(connection *c, census *paths, error *e) {
   if (!t) count_rows(c, paths, INT64_MIN, INT64_MAX, e);
   for (int i = 0; t && i < t->chunk_count && !failed(e); i++) {
     const chunk_column *column =
-        store_is_unchanged(t, i) ? chunk_column_named(&t->chunks[i], TEXT(CENSUS_COLUMN)) : NULL;
+        store_is_unchanged(t, i) ? chunk_column_named(&t->chunks[i], TEXT(CENSUS_COLUMN)) : nullptr;
     text counts = column ? store_bytes(&s, column) : NO_TEXT;
-    c->index_used |= counts.at != NULL;
+    c->index_used |= counts.at != nullptr;
     if (!counts.at)
       count_rows(c, paths, t->chunks[i].first_id,
                  i + 1 < t->chunk_count ? t->chunks[i + 1].first_id - 1 : INT64_MAX, e);

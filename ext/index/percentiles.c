@@ -13,7 +13,7 @@ typedef struct {
 } run;
 
 static const run *run_numbered(const aggregate_state *state, uint32_t number) {
-  return number ? (const run *)(const void *)state->runs.at + number - 1 : NULL;
+  return number ? (const run *)(const void *)state->runs.at + number - 1 : nullptr;
 }
 
 static uint32_t *last_runs_of(const aggregate_state *state) {

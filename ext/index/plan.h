@@ -44,7 +44,7 @@ typedef struct {
 
 static inline void *decline(planner *p) {
   error_set(&p->error, SQLITE_NOTFOUND, "the index cannot answer this");
-  return NULL;
+  return nullptr;
 }
 
 /* True, and forgets the error, unless it is one that must end the statement. */
@@ -96,7 +96,7 @@ typedef enum {
 } node_kind;
 
 /* In place of a leaf's bit: the node reads what an owned relation hands over. */
-#define READS_OWNED (UINT64_C(1) << MOST_LEAVES)
+constexpr uint64_t READS_OWNED = UINT64_C(1) << MOST_LEAVES;
 
 typedef struct node {
   node_kind kind;

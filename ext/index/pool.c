@@ -55,7 +55,7 @@ void chunk_pool_leave(chunk_pool *pool) {
 kept_directories *chunk_pool_directories(chunk_pool *pool, int64_t stamp) {
   kept_directories *kept = &pool->directories;
   if (kept->stamp == stamp) return kept;
-  if (pool->readers > 1) return NULL;
+  if (pool->readers > 1) return nullptr;
   arena_free(&kept->memory);
   *kept = (kept_directories){.stamp = stamp};
   return kept;
@@ -64,7 +64,7 @@ kept_directories *chunk_pool_directories(chunk_pool *pool, int64_t stamp) {
 const vector *chunk_pool_find(chunk_pool *pool, uint64_t hash, int rows) {
   for (cached *item = pool->buckets[hash % BUCKETS]; item; item = item->next)
     if (item->hash == hash && item->rows == rows) return item->last_use = pool->now, item->vector;
-  return NULL;
+  return nullptr;
 }
 
 /* What the present reading has used stays, so a scan larger than the pool keeps its first part and

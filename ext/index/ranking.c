@@ -6,7 +6,7 @@ enum { RANKS_NUMBERS = 1, RANKS_TIMES = 2, RANKS_TEXT = 4 };
 bool ranking_start(block *b, order_term term, ranking *r) {
   expr *key = see_through(term.key);
   const expr *decimals =
-      is_call(key, "round") && key->arguments.count == 2 ? see_through(argument(key, 1)) : NULL;
+      is_call(key, "round") && key->arguments.count == 2 ? see_through(argument(key, 1)) : nullptr;
   bool is_rounded = decimals && is_constant(decimals) && decimals->constant.type == VALUE_INTEGER &&
                     decimals->constant.integer >= 0 && decimals->constant.integer < 16;
   bool nulls_lead = term.nulls ? same_name(term.nulls, "first") : !term.descending;
@@ -33,7 +33,7 @@ static double number_for(ranking *r, value entry) {
 
 static const vector *numbers_for_entries(batch *rows, ranking *r, const vector *v) {
   double *of_entry = arena_take(rows->arena, (size_t)v->entry_count * sizeof *of_entry),
-         *numbers = of_entry ? new_numbers(rows) : NULL;
+         *numbers = of_entry ? new_numbers(rows) : nullptr;
   for (int i = 0; numbers && i < v->entry_count; i++) of_entry[i] = number_for(r, v->entries[i]);
   for (int i = 0; numbers && i < rows->rows; i++) numbers[i] = of_entry[v->codes[i]];
   return vector_of_numbers(rows->arena, FORM_REALS, numbers, rows->rows);

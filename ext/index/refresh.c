@@ -25,7 +25,7 @@ typedef struct {
 
 static bool run(refresher *r, const char *sql) {
   return sql && error_check(r->memory.error, r->connection->db,
-                            sqlite3_exec(r->connection->db, sql, NULL, NULL, NULL));
+                            sqlite3_exec(r->connection->db, sql, nullptr, nullptr, nullptr));
 }
 
 /* Runs `job` inside one read transaction, with the schema and the state fresh. */
@@ -42,7 +42,7 @@ static bool in_snapshot(refresher *r, bool (*job)(refresher *r, int64_t *cursor)
 static bool read_log(refresher *r) {
   error *e = r->memory.error;
   sqlite3_stmt *rows;
-  r->seen = NULL, r->seen_count = 0;
+  r->seen = nullptr, r->seen_count = 0;
   connection_prepare_trusted(
       r->connection,
       arena_format(&r->memory,
@@ -105,7 +105,7 @@ static bool write_blobs(refresher *r, int64_t *first_blob, int64_t *directory) {
     if (r->built.blobs[i].at && insert_blob(r, insert, r->built.blobs[i], &made->columns[i].blob) &&
         !*first_blob)
       *first_blob = made->columns[i].blob;
-  buffer listing = {0};
+  buffer listing = {};
   directory_write(&listing, made);
   text bytes = arena_adopt(&r->memory, &listing);
   if (!failed(e) && insert_blob(r, insert, bytes, directory) && !*first_blob)
@@ -188,7 +188,7 @@ static bool refresh_table(refresher *r) {
     r->progress.chunks++;
     r->progress.rows += r->built.chunk.rows;
     if (r->options->report) r->options->report(&r->progress);
-    if (__builtin_add_overflow(r->built.last_id, 1, &cursor)) break;
+    if (ckd_add(&cursor, r->built.last_id, 1)) break;
   }
   return !failed(r->memory.error);
 }
@@ -198,7 +198,7 @@ static bool refresh_table(refresher *r) {
  */
 static bool discard_blobs(refresher *r) {
   sqlite3 *db = r->connection->db;
-  if (sqlite3_txn_state(db, NULL) != SQLITE_TXN_NONE || !has_column(db, STATE_TABLE, "stamp") ||
+  if (sqlite3_txn_state(db, nullptr) != SQLITE_TXN_NONE || !has_column(db, STATE_TABLE, "stamp") ||
       !has_column(db, BLOB_TABLE, "id"))
     return true;
   int64_t left = 0;
@@ -221,7 +221,7 @@ static bool discard_blobs(refresher *r) {
 static bool change_layout(refresher *r, const char *function, bool creates) {
   connection *c = r->connection;
   error *e = r->memory.error;
-  transaction t = {0};
+  transaction t = {};
   if (discard_blobs(r) && transaction_begin(&t, c, function, e) && transaction_allow_drops(&t, e) &&
       layout_drop(c, e) && creates && layout_create(c, e))
     run(r, arena_format(&r->memory,
@@ -236,8 +236,7 @@ static bool change_layout(refresher *r, const char *function, bool creates) {
   return transaction_end(&t, e);
 }
 
-static bool is_sound(refresher *r, int64_t *unused) {
-  (void)unused;
+static bool is_sound(refresher *r, int64_t *) {
   connection *c = r->connection;
   error *e = r->memory.error;
   int64_t is_utf8 = 0;
@@ -252,7 +251,8 @@ static bool is_sound(refresher *r, int64_t *unused) {
 bool index_refresh(connection *c, const index_options *options, index_progress *progress,
                    error *e) {
   refresher r = {.connection = c, .options = options, .memory = {.error = e}};
-  if (connection_may_write(c, "spans_index", e) && !in_snapshot(&r, is_sound, NULL) && !failed(e))
+  if (connection_may_write(c, "spans_index", e) && !in_snapshot(&r, is_sound, nullptr) &&
+      !failed(e))
     change_layout(&r, "spans_index", true);
   while (!failed(e) && r.table < INDEXED_TABLE_COUNT && refresh_table(&r)) r.table++;
   if (progress) *progress = r.progress;

@@ -61,7 +61,7 @@ KERNEL void keep_ordered(const double *restrict left, const double *restrict rig
 }
 
 bool keep_nulls(batch *rows, const vector *v, bool wanted, uint8_t *mask) {
-  uint8_t *kept = v->form == FORM_CODES ? arena_take(rows->arena, (size_t)v->entry_count) : NULL;
+  uint8_t *kept = v->form == FORM_CODES ? arena_take(rows->arena, (size_t)v->entry_count) : nullptr;
   for (int i = 0; kept && i < v->entry_count; i++)
     kept[i] = (v->entries[i].type == VALUE_NULL) == wanted;
   if (kept) keep_entries(rows, v, kept, mask);

@@ -125,7 +125,7 @@ static value_rows *run_grouped(group_finder *f, select_core *core) {
   grouping parts[MOST_PARTS];
   value_rows *groups = ARENA_NEW(p->tree, value_rows);
   int part_count = groups ? compile_parts(f, core, parts) : 0;
-  return part_count && group_rows(parts, part_count, p->tree, groups) ? groups : NULL;
+  return part_count && group_rows(parts, part_count, p->tree, groups) ? groups : nullptr;
 }
 
 bool rewrite_grouped(block *b, select_core *core, query *q) {
@@ -134,15 +134,15 @@ bool rewrite_grouped(block *b, select_core *core, query *q) {
                     .is_only_distinct = !core_aggregates(core, q)};
   if (!collect_keys(&f, core)) return false;
   walk_outputs(&f.outputs.base, core, q);
-  value_rows *groups = failed(&p->error) ? NULL : run_grouped(&f, core);
-  source_list from = {0};
+  value_rows *groups = failed(&p->error) ? nullptr : run_grouped(&f, core);
+  source_list from = {};
   if (!groups || !source_list_add(p->tree, &from, values_source(p, p->tree, groups))) return false;
   for (int i = 0; i < f.keys.count; i++) {
-    expr *id = f.joined[i] ? values_column(p->tree, from.at[0], i, AFFINITY_NUMERIC) : NULL;
+    expr *id = f.joined[i] ? values_column(p->tree, from.at[0], i, AFFINITY_NUMERIC) : nullptr;
     if (id) source_list_add(p->tree, &from, table_by_row_id(p->tree, f.joined[i], id));
   }
   /* Grouping again gives the groups the order that SQLite's own would have. */
-  expr_list group = {0};
+  expr_list group = {};
   for (int i = 0; i < core->group.count; i++) {
     expr *key = see_through(term_of(core, core->group.at[i]));
     if (f.joined[i] && relation_named_by(b, key))
@@ -151,7 +151,7 @@ bool rewrite_grouped(block *b, select_core *core, query *q) {
       expr_list_add(p->tree, &group, values_column(p->tree, from.at[0], i, AFFINITY_BLOB));
   }
   if (!apply_substitutions(&f.outputs, from.at[0])) return false;
-  core->from = from, core->group = group, core->where = core->having, core->having = NULL;
+  core->from = from, core->group = group, core->where = core->having, core->having = nullptr;
   protect_aliases(b, core, q);
   core->distinct &= !f.is_only_distinct, core->is_answered = true;
   if (!answer_of(from.at[0])) return true;

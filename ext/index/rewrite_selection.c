@@ -39,7 +39,7 @@ static bool add_source(fetching *f, const source *original, join_kind join, expr
   arena *a = f->block->planner->tree;
   source *copy = ARENA_NEW(a, source);
   if (copy)
-    *copy = *original, copy->join = join, copy->on = on, copy->index_name = NULL,
+    *copy = *original, copy->join = join, copy->on = on, copy->index_name = nullptr,
     copy->not_indexed = false;
   return copy && source_list_add(a, &f->from, copy);
 }
@@ -64,7 +64,7 @@ static bool add_owned(fetching *f, const relation *r, unsigned read, bool needs_
       if (home_of(b, relations_in(b, b->conditions.at[k])) == owned)
         f->where = expr_and(a, f->where, b->conditions.at[k]);
     if (!add_source(f, owned->source, owned->is_optional ? JOIN_LEFT : JOIN_CROSS,
-                    all_of(a, all_of(a, NULL, owned->joining), owned->on)) ||
+                    all_of(a, all_of(a, nullptr, owned->joining), owned->on)) ||
         !add_owned(f, owned, read, is_tested))
       return false;
   }
@@ -84,7 +84,7 @@ static bool stand_for_answer(const block *b, source *picked, query *q) {
   picked->label = b->root->source->label;
   for (int i = 0; !answer->is_by_key && i < answer->key_count; i++) {
     expr *key = values_column(a, picked, i, AFFINITY_BLOB);
-    order_term *term = key ? ARENA_PUSH(a, q->order.at, q->order.count) : NULL;
+    order_term *term = key ? ARENA_PUSH(a, q->order.at, q->order.count) : nullptr;
     if (!term) return false;
     term->key = key;
   }
@@ -107,7 +107,8 @@ bool rewrite_selection(block *b, select_core *core, query *q) {
   top_rows top = top_rows_of(p, core, q);
   if (answer && !answer->is_by_key && !top.order.count) top.limit = -1;
   if ((!is_top_n(top) && !b->conditions.count) || (answer && !q)) return decline(p);
-  value_rows *ids = !failed(&p->error) && block_compile(b) ? ARENA_NEW(p->tree, value_rows) : NULL;
+  value_rows *ids =
+      !failed(&p->error) && block_compile(b) ? ARENA_NEW(p->tree, value_rows) : nullptr;
   if (!ids || !select_ids(b, top, ids)) return false;
   if (!answer && !f.reads_only_ids && ids->count > most_worth_fetching(b, core, q))
     return decline(p);
@@ -115,7 +116,7 @@ bool rewrite_selection(block *b, select_core *core, query *q) {
   if (!source_list_add(p->tree, &fetch.from, values_source(p, p->tree, ids))) return false;
   source *picked = fetch.from.at[0];
   for (int i = 0; i < b->fixed.count; i++)
-    if (!add_source(&fetch, b->fixed.at[i], JOIN_CROSS, NULL)) return false;
+    if (!add_source(&fetch, b->fixed.at[i], JOIN_CROSS, nullptr)) return false;
   if (!(f.reads_only_ids
             ? apply_substitutions(&f.outputs, picked)
             : (answer || join_root(b, &fetch.from)) && add_owned(&fetch, b->root, f.read, false)) ||

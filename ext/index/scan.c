@@ -18,7 +18,7 @@ typedef struct {
 
 static uint8_t *full_mask(batch *rows) {
   uint8_t *mask = arena_take(rows->arena, (size_t)rows->rows);
-  return mask ? memset(mask, 1, (size_t)rows->rows) : NULL;
+  return mask ? memset(mask, 1, (size_t)rows->rows) : nullptr;
 }
 
 /* A parent that has changed since may be gone. */
@@ -30,7 +30,7 @@ static const vector *doubt_changed_parents(scan *s, batch *rows, const chunk *c,
                *distances = vector_narrow(rows->arena, stored, c->rows);
   uint8_t *unchanged = full_mask(rows), *unstored = arena_take(rows->arena, (size_t)c->rows);
   vector *result = ARENA_NEW(rows->arena, vector);
-  if (!ids || !distances || !unchanged || !unstored || !result) return NULL;
+  if (!ids || !distances || !unchanged || !unstored || !result) return nullptr;
   if (!is_numeric(distances)) return decline(s->planner);
   store_mask_changed(t, ids, c->rows, unchanged);
   for (int i = 0; i < c->rows; i++) {
@@ -45,8 +45,8 @@ static const vector *doubt_changed_parents(scan *s, batch *rows, const chunk *c,
 
 static const vector *parent_rows(scan *s, batch *rows, const chunk *c, const vector *stored) {
   const vector *distances = vector_narrow(rows->arena, stored, c->rows),
-               *ids = distances ? store_ids(&s->planner->store, c, true, rows->arena) : NULL;
-  double *parents = ids ? new_numbers(rows) : NULL;
+               *ids = distances ? store_ids(&s->planner->store, c, true, rows->arena) : nullptr;
+  double *parents = ids ? new_numbers(rows) : nullptr;
   if (!parents || !is_numeric(distances)) return decline(s->planner);
   for (int i = 0; i < c->rows; i++) {
     double row = i - distances->numbers[i];
@@ -59,11 +59,11 @@ static const vector *parent_rows(scan *s, batch *rows, const chunk *c, const vec
 }
 
 static const vector *load_leaf(scan *s, batch *rows, const chunk *c, const leaf *l) {
-  const chunk_column *column = l->kind == LEAF_UNSTORED ? NULL : chunk_column_named(c, l->name);
+  const chunk_column *column = l->kind == LEAF_UNSTORED ? nullptr : chunk_column_named(c, l->name);
   if (!column && l->other_paths.at) column = chunk_column_named(c, l->other_paths);
   bool is_stored = column && column->blob;
   const vector *stored =
-      is_stored ? store_vector(&s->planner->store, c, column, true, rows->arena) : NULL;
+      is_stored ? store_vector(&s->planner->store, c, column, true, rows->arena) : nullptr;
   if (stored && l->kind == LEAF_PARENT) return doubt_changed_parents(s, rows, c, stored);
   if (stored && l->kind == LEAF_PARENT_ROW)
     return parent_rows(s, rows, c, doubt_changed_parents(s, rows, c, stored));
@@ -71,17 +71,17 @@ static const vector *load_leaf(scan *s, batch *rows, const chunk *c, const leaf 
   vector *same =
       vector_of_constant(rows->arena, l->kind == LEAF_IS_VALID ? integer_value(1) : NULL_VALUE);
   if (same) same->unstored = stored ? stored->unstored : full_mask(rows);
-  return failed(rows->arena->error) ? NULL : same;
+  return failed(rows->arena->error) ? nullptr : same;
 }
 
 /* Loads the leaves, and gives the rows of `mask` that any of them lacks; NULL if there are none. */
 static uint8_t *load_leaves(scan *s, batch *rows, const chunk *c, uint64_t leaves,
                             const uint8_t *restrict mask) {
-  uint8_t *restrict lacking = NULL;
+  uint8_t *restrict lacking = nullptr;
   for (leaves &= ~READS_OWNED; leaves; leaves &= leaves - 1) {
     int i = __builtin_ctzll(leaves);
     if (!rows->leaves[i] && !(rows->leaves[i] = load_leaf(s, rows, c, &s->relation->leaves[i])))
-      return NULL;
+      return nullptr;
     const uint8_t *restrict unstored = rows->leaves[i]->unstored;
     if (!unstored || (!lacking && !(lacking = ARENA_ARRAY(rows->arena, uint8_t, rows->rows))))
       continue;
@@ -113,7 +113,7 @@ static bool scan_chunk(scan *s, const chunk *c, bool has_changes) {
   batch rows = {.planner = s->planner, .arena = &s->memory, .rows = c->rows};
   uint8_t *mask = full_mask(&rows);
   const vector *ids =
-      mask && has_changes ? store_ids(&s->planner->store, c, true, rows.arena) : NULL;
+      mask && has_changes ? store_ids(&s->planner->store, c, true, rows.arena) : nullptr;
   if (ids) store_mask_changed(r->index, ids, c->rows, mask);
   uint64_t leaves = s->sink->leaves;
   for (int i = 0; i < r->conditions.count && !failed(rows.arena->error); i++) {
@@ -221,7 +221,7 @@ static bool scan_changes(scan *s) {
 static bool scan_deferred(scan *s) {
   if (s->deferred.failed) return error_no_memory(&s->planner->error);
   return !s->deferred.size ||
-         scan_table(s, buffer_doubles(&s->deferred), s->deferred.size / sizeof(double), NULL);
+         scan_table(s, buffer_doubles(&s->deferred), s->deferred.size / sizeof(double), nullptr);
 }
 
 /* Conditions that run in C over a leaf go first, so the dearer ones see fewer rows. */
@@ -249,7 +249,7 @@ bool relation_scan(planner *p, relation *r, sink *taker) {
   order_conditions(r->conditions);
   bool ok = r->answer  ? scan_answer(&s)
             : r->index ? scan_chunks(&s) && scan_changes(&s) && scan_deferred(&s)
-                       : scan_table(&s, NULL, 0, NULL);
+                       : scan_table(&s, nullptr, 0, nullptr);
   fetch_end(&s.fetcher);
   arena_free(&s.memory);
   buffer_free(&s.deferred);

@@ -9,7 +9,7 @@ bool is_search(const expr *e) {
 
 static bool search_entries(batch *rows, const vector *v, text needle, bool wanted, uint8_t *mask) {
   uint8_t *kept = ARENA_ARRAY(rows->arena, uint8_t, v->entry_count);
-  buffer folded = {0}, scratch = {0};
+  buffer folded = {}, scratch = {};
   bool is_all_text = kept;
   unicode_fold(&folded, needle);
   for (int i = 0; is_all_text && i < v->entry_count; i++) {

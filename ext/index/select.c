@@ -27,16 +27,16 @@ static bool collect_keys(sink *s, batch *rows, const uint8_t *mask) {
   collector *c = (collector *)s;
   const vector *keys = evaluate_keys(rows, c->key, mask);
   uint16_t *positions =
-      keys ? arena_take(rows->arena, (size_t)rows->rows * sizeof *positions) : NULL;
+      keys ? arena_take(rows->arena, (size_t)rows->rows * sizeof *positions) : nullptr;
   return positions && append_numbers(rows, &c->keys, keys->numbers, positions,
                                      mask_positions(mask, rows->rows, positions));
 }
 
 key_table *set_of_numbers(planner *p, const double *numbers, size_t count) {
   const vector *all =
-      vector_of_numbers(&p->work, FORM_INTEGERS, count ? numbers : &(double){0}, (int)count);
-  key_table *set = all ? ARENA_NEW(&p->work, key_table) : NULL;
-  if (!set || !key_table_start(p, set, all->lowest, all->highest, false)) return NULL;
+      vector_of_numbers(&p->work, FORM_INTEGERS, count ? numbers : &(double){}, (int)count);
+  key_table *set = all ? ARENA_NEW(&p->work, key_table) : nullptr;
+  if (!set || !key_table_start(p, set, all->lowest, all->highest, false)) return nullptr;
   set->has_null = all->has_null;
   set->is_empty = !count;
   for (size_t i = 0; i < count; i++)
@@ -46,25 +46,25 @@ key_table *set_of_numbers(planner *p, const double *numbers, size_t count) {
 
 static key_table *finish_set(planner *p, collector *c, bool is_complete) {
   key_table *set =
-      is_complete ? set_of_numbers(p, buffer_doubles(&c->keys), length(&c->keys)) : NULL;
+      is_complete ? set_of_numbers(p, buffer_doubles(&c->keys), length(&c->keys)) : nullptr;
   buffer_free(&c->keys);
   return set;
 }
 
 key_table *collect_set(block *b, node *key) {
-  if (!key) return NULL;
+  if (!key) return nullptr;
   collector c = {.base = {key->leaves, collect_keys}, .key = key};
   return finish_set(b->planner, &c, block_scan(b, &c.base));
 }
 
 key_table *collect_own_set(planner *p, const relation *r, node *key) {
   relation *alone = ARENA_NEW(&p->work, relation);
-  if (!alone) return NULL;
+  if (!alone) return nullptr;
   *alone = *r;
-  alone->conditions = (node_list){0};
+  alone->conditions = (node_list){};
   for (int i = 0; i < r->conditions.count; i++)
     if (!(r->conditions.at[i]->leaves & READS_OWNED) && !add_test(p, alone, r->conditions.at[i]))
-      return NULL;
+      return nullptr;
   collector c = {.base = {key->leaves, collect_keys}, .key = key};
   return finish_set(p, &c, relation_scan(p, alone, &c.base));
 }
@@ -91,7 +91,7 @@ bool select_ids(block *b, top_rows top, value_rows *result) {
                                                        : select_leaders)(b, id, top, &c.keys);
   if (!is_done && b->conditions.count && recover(p))
     c.keys.size = 0, is_done = block_scan(b, &c.base);
-  double *ids = is_done ? arena_take(p->tree, c.keys.size) : NULL;
+  double *ids = is_done ? arena_take(p->tree, c.keys.size) : nullptr;
   int64_t count = (int64_t)length(&c.keys);
   if (ids && count)
     merge_runs(memcpy(ids, c.keys.at, c.keys.size), (size_t)count, buffer_doubles(&c.keys));

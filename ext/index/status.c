@@ -21,7 +21,7 @@ static const struct {
   const char *name, *advice;
 } CONDITIONS[] = {{"absent", "There is no column index. `sqlite-spans index DB`, or SELECT "
                              "spans_index(), would speed up filters and aggregates."},
-                  {"fresh", NULL},
+                  {"fresh", nullptr},
                   {"stale", "The column index needs a refresh: `sqlite-spans index DB`, or SELECT "
                             "spans_index(). Answers are right, but slower."},
                   {"incomplete", "The column index is partly built: `sqlite-spans index DB`, or "
@@ -48,7 +48,7 @@ static const char *advice_for(const survey *s) {
 }
 
 bool index_may_exist(connection *c) {
-  return has_column(c->db, STATE_TABLE, NULL);
+  return has_column(c->db, STATE_TABLE, nullptr);
 }
 
 /* Not through the connection's cache, which would go on serving what the file has lost. */
@@ -77,7 +77,7 @@ bool index_is_damaged(connection *c, error *e) {
 }
 
 static bool take_survey(connection *c, survey *s, error *e) {
-  *s = (survey){0};
+  *s = (survey){};
   if (!index_read_state(c, &s->state, e)) return false;
   if (has_trace_layout(c->db)) connection_read_integer(c, SPAN_ID_RANGE_SQL, &s->spans, e);
   for (int i = 0; s->state.is_usable && i < INDEXED_TABLE_COUNT && !failed(e); i++) {
@@ -102,9 +102,9 @@ static bool take_survey(connection *c, survey *s, error *e) {
 
 const char *index_advice(connection *c, error *e) {
   survey s;
-  if (!can_read(c, "spans", NULL) || !take_survey(c, &s, e) || s.spans < WORTHWHILE_SPANS)
-    return NULL;
-  return s.condition == INDEX_STALE && s.changed_rows < s.spans / 100 ? NULL : advice_for(&s);
+  if (!can_read(c, "spans", nullptr) || !take_survey(c, &s, e) || s.spans < WORTHWHILE_SPANS)
+    return nullptr;
+  return s.condition == INDEX_STALE && s.changed_rows < s.spans / 100 ? nullptr : advice_for(&s);
 }
 
 static void write_status(connection *c, bool verifies, buffer *out, error *e) {
@@ -118,7 +118,7 @@ static void write_status(connection *c, bool verifies, buffer *out, error *e) {
                             e);
   }
   const char *advice =
-      s.condition == INDEX_ABSENT && s.spans < WORTHWHILE_SPANS ? NULL : advice_for(&s);
+      s.condition == INDEX_ABSENT && s.spans < WORTHWHILE_SPANS ? nullptr : advice_for(&s);
   buffer_format(out, "{\"state\":\"%s\"", CONDITIONS[s.condition].name);
   if (s.state.exists)
     buffer_format(out, ",\"format\":%lld,\"chunks\":%lld,\"bytes\":%lld,\"changed_rows\":%lld",

@@ -4,13 +4,13 @@
 
 const indexed_table INDEXED_TABLES[INDEXED_TABLE_COUNT] = {
     {"spans", "attributes"},
-    {"traces", NULL},
+    {"traces", nullptr},
     {"span_annotations", "metadata"},
     {"trace_annotations", "metadata"},
-    {"project_sessions", NULL},
+    {"project_sessions", nullptr},
     {"project_session_annotations", "metadata"},
     {"document_annotations", "metadata"},
-    {"span_costs", NULL}};
+    {"span_costs", nullptr}};
 
 int indexed_table_number(const char *name) {
   for (int i = 0; i < INDEXED_TABLE_COUNT; i++)
@@ -19,7 +19,7 @@ int indexed_table_number(const char *name) {
 }
 
 text path_column_name(arena *a, const char *column, json_path path) {
-  buffer name = {0};
+  buffer name = {};
   buffer_string(&name, column);
   json_path_write(&name, path);
   return arena_adopt(a, &name);
@@ -37,7 +37,7 @@ void directory_write(buffer *out, const chunk *c) {
 }
 
 bool directory_read(arena *a, text stored, chunk *c) {
-  *c = (chunk){0};
+  *c = (chunk){};
   if (stored.size < 8 ||
       hash_bytes((text){stored.at, stored.size - 8}) != bytes_at(stored.at + stored.size - 8, 8))
     return false;
@@ -59,7 +59,7 @@ bool directory_read(arena *a, text stored, chunk *c) {
 const chunk_column *chunk_column_named(const chunk *c, text name) {
   for (int i = 0; i < c->column_count; i++)
     if (text_equal(c->columns[i].name, name)) return &c->columns[i];
-  return NULL;
+  return nullptr;
 }
 
 bool store_report_damage(error *e) {
@@ -97,8 +97,8 @@ void store_close(index_store *s) {
   if (s->pool) chunk_pool_leave(s->pool);
   if (s->blob) sqlite3_blob_close(s->blob);
   buffer_free(&s->bytes);
-  s->pool = NULL;
-  s->blob = NULL;
+  s->pool = nullptr;
+  s->blob = nullptr;
 }
 
 /* Blobs are read by handle, so that a limit on the length of values does not apply to them. */
@@ -111,7 +111,7 @@ static text read_blob(index_store *s, int64_t id) {
     if (rc == SQLITE_ERROR) store_report_damage(e);
     error_check(e, db, rc);
     if (s->blob) sqlite3_blob_close(s->blob);
-    s->blob = NULL;
+    s->blob = nullptr;
     return NO_TEXT;
   }
   int size = sqlite3_blob_bytes(s->blob);
@@ -138,7 +138,7 @@ static const vector *decode(index_store *s, text bytes, uint64_t hash, int rows,
   arena own = {.error = s->arena->error};
   const vector *v = vector_decode(a ? a : &own, bytes, rows);
   if (!v) store_report_damage(s->arena->error);
-  if (v && !a && !chunk_pool_add(s->pool, hash, rows, v, &own)) v = NULL;
+  if (v && !a && !chunk_pool_add(s->pool, hash, rows, v, &own)) v = nullptr;
   arena_free(&own);
   return v;
 }
@@ -149,16 +149,16 @@ const vector *store_vector(index_store *s, const chunk *c, const chunk_column *c
   text bytes = v ? NO_TEXT : store_bytes(s, column);
   if (!bytes.at) return v;
   return decode(s, bytes, column->hash, c->rows,
-                is_cached && has_room(s, bytes, c->rows) ? NULL : a);
+                is_cached && has_room(s, bytes, c->rows) ? nullptr : a);
 }
 
 bool store_keep(index_store *s, uint64_t hash, const vector *v, int rows, arena *scratch) {
   if (chunk_pool_find(s->pool, hash, rows)) return true;
-  buffer bytes = {0};
+  buffer bytes = {};
   vector_encode(&bytes, v, rows, scratch);
   if (bytes.failed) error_no_memory(scratch->error);
   if (!failed(scratch->error) && has_room(s, buffer_view(&bytes), rows))
-    decode(s, buffer_view(&bytes), hash, rows, NULL);
+    decode(s, buffer_view(&bytes), hash, rows, nullptr);
   buffer_free(&bytes);
   return !failed(scratch->error);
 }
@@ -170,7 +170,7 @@ bool store_read_directories(index_store *s, int number, arena *a, chunk **chunks
   sqlite3_stmt *rows;
   int64_t expected = INT64_MIN;
   bool has_ended = false;
-  *chunks = NULL, *count = 0;
+  *chunks = nullptr, *count = 0;
   connection_prepare_trusted(
       c,
       arena_format(s->arena,
@@ -184,7 +184,7 @@ bool store_read_directories(index_store *s, int number, arena *a, chunk **chunks
     if (!stored.at || !directory_read(a, stored, next) || has_ended || next->first_id != expected ||
         sqlite3_column_int64(rows, 0) != expected)
       store_report_damage(e);
-    has_ended = __builtin_add_overflow(sqlite3_column_int64(rows, 1), 1, &expected);
+    has_ended = ckd_add(&expected, sqlite3_column_int64(rows, 1), 1);
   }
   sqlite3_finalize(rows);
   return !failed(e) && (has_ended || store_report_damage(e));
@@ -219,7 +219,7 @@ static bool read_changes(index_store *s, int number, table_index *t) {
                    INDEXED_TABLES[number].name),
       &rows, e);
   /* With this much changed, the table itself is the quicker to read. */
-  int64_t most = t->row_count / 2 + CHUNK_ROWS, *counts = NULL;
+  int64_t most = t->row_count / 2 + CHUNK_ROWS, *counts = nullptr;
   for (int known = 0; !failed(e) && known <= most && connection_step_trusted(c, rows, e);) {
     int64_t *id = ARENA_PUSH(s->arena, t->changed, t->changed_count),
             *count = ARENA_PUSH(s->arena, counts, known);
@@ -230,7 +230,7 @@ static bool read_changes(index_store *s, int number, table_index *t) {
 }
 
 static bool store_chunks(index_store *s, int number, table_index *t) {
-  kept_directories own = {0}, *kept = chunk_pool_directories(s->pool, s->state.stamp);
+  kept_directories own = {}, *kept = chunk_pool_directories(s->pool, s->state.stamp);
   arena *a = kept ? &kept->memory : s->arena;
   if (!kept) kept = &own;
   if (!kept->is_read[number] && !(kept->is_read[number] = store_read_directories(
@@ -243,11 +243,11 @@ static bool store_chunks(index_store *s, int number, table_index *t) {
 
 const table_index *store_table(index_store *s, const char *name) {
   int number = indexed_table_number(name);
-  if (number < 0 || !(s->state.complete >> number & 1)) return NULL;
+  if (number < 0 || !(s->state.complete >> number & 1)) return nullptr;
   if (s->tables[number]) return s->tables[number];
   table_index *t = ARENA_NEW(s->arena, table_index);
   return t && store_chunks(s, number, t) && read_changes(s, number, t) ? s->tables[number] = t
-                                                                       : NULL;
+                                                                       : nullptr;
 }
 
 /* The place in `changed` of the first id from `id` up. */
@@ -271,15 +271,15 @@ bool store_is_unchanged(const table_index *t, int i) {
 
 const vector *store_column(index_store *s, const chunk *c, text name, arena *a) {
   const chunk_column *column = chunk_column_named(c, name);
-  return column && column->blob ? store_vector(s, c, column, false, a) : NULL;
+  return column && column->blob ? store_vector(s, c, column, false, a) : nullptr;
 }
 
 const vector *store_ids(index_store *s, const chunk *c, bool is_cached, arena *a) {
   const chunk_column *column = chunk_column_named(c, TEXT("id"));
-  const vector *ids = column ? store_vector(s, c, column, is_cached, a) : NULL;
+  const vector *ids = column ? store_vector(s, c, column, is_cached, a) : nullptr;
   return ids && ids->form == FORM_INTEGERS && !ids->has_null
              ? ids
-             : (store_report_damage(s->arena->error), NULL);
+             : (store_report_damage(s->arena->error), nullptr);
 }
 
 void store_mask_changed(const table_index *t, const vector *ids, int rows, uint8_t *mask) {

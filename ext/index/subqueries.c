@@ -9,16 +9,16 @@ static select_core *only_core(const query *q) {
   return q->core_count == 1 && !q->limit && !core->group.count && !core->having &&
                  !core_has_window(core, q)
              ? core
-             : NULL;
+             : nullptr;
 }
 
 /* Takes the conditions `inner expression = outer expression` out of the block, as one key. */
 static bool take_correlation(block *inner, expr **own_key, expr **outer_key) {
   planner *p = inner->planner;
-  expr_list own = {0}, outer = {0};
+  expr_list own = {}, outer = {};
   int kept = 0;
   for (int i = 0; i < inner->conditions.count; i++) {
-    expr *sides[2] = {0};
+    expr *sides[2] = {};
     int side = equality_sides(p, inner->conditions.at[i], sides)
                    ? relations_in(inner, sides[0]) == FOREIGN_RELATION
                    : -1;
@@ -41,21 +41,21 @@ static bool take_correlation(block *inner, expr **own_key, expr **outer_key) {
 }
 
 static node *membership(planner *p, node_kind kind, node *key, key_table *set, bool negated) {
-  node *n = set ? new_node(p, kind, key) : NULL;
+  node *n = set ? new_node(p, kind, key) : nullptr;
   if (n) n->table = set;
   if (!n || !negated) return n;
   node **input = ARENA_NEW(&p->work, node *);
   expr *negation = expr_unary(&p->work, OP_NOT, expr_constant(&p->work, NULL_VALUE));
   if (input) *input = n;
-  return negation ? operation_node(p, negation, input) : NULL;
+  return negation ? operation_node(p, negation, input) : nullptr;
 }
 
 static node *has_match(block *outer, relation *r, expr *outer_key, block *inner, expr *own_key,
                        bool negated) {
-  node *key = block_compile(inner) ? compile_node(outer, r, outer_key) : NULL;
+  node *key = block_compile(inner) ? compile_node(outer, r, outer_key) : nullptr;
   return key ? membership(outer->planner, NODE_PRESENT, key,
                           collect_set(inner, compile_node(inner, inner->root, own_key)), negated)
-             : NULL;
+             : nullptr;
 }
 
 static node *compile_exists(block *outer, relation *r, expr *e, block *inner, select_core *core) {
@@ -63,7 +63,7 @@ static node *compile_exists(block *outer, relation *r, expr *e, block *inner, se
   if (core_aggregates(core, e->query)) return decline(outer->planner);
   return take_correlation(inner, &own_key, &outer_key)
              ? has_match(outer, r, outer_key, inner, own_key, false)
-             : NULL;
+             : nullptr;
 }
 
 bool require_no_match(block *b, right_side joined) {
@@ -91,7 +91,7 @@ static node *look_up(rollup *totals, aggregate wanted) {
   planner *p = totals->inner->planner;
   if (totals->count == VALUES_WIDTH) return decline(p);
   node *n = new_node(p, NODE_LOOKUP, totals->key);
-  if (!n || !(n->table = ARENA_NEW(&p->work, key_table))) return NULL;
+  if (!n || !(n->table = ARENA_NEW(&p->work, key_table))) return nullptr;
   n->table->missing = wanted.kind <= COUNT_DISTINCT ? integer_value(0)
                       : wanted.kind == TOTAL        ? real_value(0)
                                                     : NULL_VALUE;
@@ -105,12 +105,12 @@ static node *compile_over_totals(rollup *totals, expr *e) {
   aggregate wanted;
   e = see_through(e);
   if (is_aggregate(e))
-    return compile_aggregate(totals->inner, e, &wanted) ? look_up(totals, wanted) : NULL;
+    return compile_aggregate(totals->inner, e, &wanted) ? look_up(totals, wanted) : nullptr;
   if (is_constant(e)) return constant_node(p, e->constant);
   if (e->kind == EXPR_COLUMN || e->query) return decline(p);
   node **inputs = ARENA_ARRAY(&p->work, node *, e->arguments.count);
   for (int i = 0; inputs && i < e->arguments.count; i++)
-    if (!(inputs[i] = compile_over_totals(totals, argument(e, i)))) return NULL;
+    if (!(inputs[i] = compile_over_totals(totals, argument(e, i)))) return nullptr;
   return operation_node(p, e, inputs);
 }
 
@@ -145,11 +145,11 @@ static bool fill_totals(rollup *totals, node *own_key) {
 static node *compile_rollup(block *outer, relation *r, expr *e, block *inner, select_core *core) {
   planner *p = outer->planner;
   expr *own_key, *outer_key, *result = core->columns[0].value;
-  if (!take_correlation(inner, &own_key, &outer_key)) return NULL;
+  if (!take_correlation(inner, &own_key, &outer_key)) return nullptr;
   bool aggregates = core_aggregates(core, e->query);
   if (core->column_count > 1) return decline(p);
-  rollup *totals = block_compile(inner) ? ARENA_NEW(&p->work, rollup) : NULL;
-  if (!totals || !(totals->key = compile_node(outer, r, outer_key))) return NULL;
+  rollup *totals = block_compile(inner) ? ARENA_NEW(&p->work, rollup) : nullptr;
+  if (!totals || !(totals->key = compile_node(outer, r, outer_key))) return nullptr;
   totals->inner = inner;
   /* The least of one value is that value. */
   node *n = aggregates ? compile_over_totals(totals, result)
@@ -159,17 +159,17 @@ static node *compile_rollup(block *outer, relation *r, expr *e, block *inner, se
   if (!aggregates && (!is_row_id(own_key) || own_key->source != inner->root->source))
     totals->expects_one_row = look_up(totals, (aggregate){.kind = COUNT_ROWS});
   if (!n || failed(&p->error) || !fill_totals(totals, compile_node(inner, inner->root, own_key)))
-    return NULL;
+    return nullptr;
   n->affinity = affinity_of_expr(e);
   return n;
 }
 
 static key_table *set_from_sql(planner *p, query *q) {
-  if (!accelerate_query(p, q)) return NULL;
+  if (!accelerate_query(p, q)) return nullptr;
   printer printed = {.arena = &p->work, .stands_alone = true};
   print_query(&printed, q);
   sqlite3_stmt *rows = prepare_printed(p, &printed);
-  buffer numbers = {0};
+  buffer numbers = {};
   while (rows && !failed(&p->error) && connection_step(p->connection, rows, &p->error)) {
     int type = sqlite3_column_type(rows, 0);
     double number = type == SQLITE_NULL ? NAN : sqlite3_column_double(rows, 0);
@@ -179,7 +179,7 @@ static key_table *set_from_sql(planner *p, query *q) {
   sqlite3_finalize(rows);
   if (numbers.failed) error_no_memory(&p->error);
   key_table *set = failed(&p->error)
-                       ? NULL
+                       ? nullptr
                        : set_of_numbers(p, buffer_doubles(&numbers), numbers.size / sizeof(double));
   buffer_free(&numbers);
   return set;
@@ -189,8 +189,8 @@ static key_table *set_from_sql(planner *p, query *q) {
 static key_table *set_from_index(planner *p, query *q, expr **tested) {
   select_core *core = only_core(q);
   expr *sides[] = {*tested, q->cores[0]->columns[0].value};
-  block inner = {0};
-  key_table *set = NULL;
+  block inner = {};
+  key_table *set = nullptr;
   if (core && !core_aggregates(core, q) && block_open(p, core, WHOLE_BLOCK, &inner) &&
       (!is_text_id(*tested) || compare_by_row_ids(p, sides)) && block_compile(&inner))
     set = collect_set(&inner, compile_node(&inner, inner.root, sides[1]));
@@ -201,16 +201,17 @@ static key_table *set_from_index(planner *p, query *q, expr **tested) {
 
 static node *compile_uncorrelated(block *b, relation *r, expr *e) {
   planner *p = b->planner;
-  expr *tested = e->kind == EXPR_IN ? argument(e, 0) : NULL;
+  expr *tested = e->kind == EXPR_IN ? argument(e, 0) : nullptr;
   bool of_integers = tested && is_integer_column(tested) &&
                      is_integer_column(e->query->cores[0]->columns[0].value);
-  key_table *set =
-      of_integers || (tested && is_text_id(tested)) ? set_from_index(p, e->query, &tested) : NULL;
-  node **input = set || recover(p) ? ARENA_NEW(&p->work, node *) : NULL;
-  if (!input || (tested && !(*input = compile_node(b, r, tested)))) return NULL;
+  key_table *set = of_integers || (tested && is_text_id(tested))
+                       ? set_from_index(p, e->query, &tested)
+                       : nullptr;
+  node **input = set || recover(p) ? ARENA_NEW(&p->work, node *) : nullptr;
+  if (!input || (tested && !(*input = compile_node(b, r, tested)))) return nullptr;
   if (set || of_integers)
     return membership(p, NODE_MEMBER, *input, set ? set : set_from_sql(p, e->query), e->negated);
-  return accelerate_query(p, e->query) ? operation_node(p, e, input) : NULL;
+  return accelerate_query(p, e->query) ? operation_node(p, e, input) : nullptr;
 }
 
 static bool is_column_of(expr *e, const relation *r, const char *name) {
@@ -248,12 +249,12 @@ static node *compile_has_parent(planner *p, relation *r, const expr *e) {
   expr *found = expr_new(&p->work, EXPR_SUBQUERY, e->offset);
   if (found) found->query = e->query;
   expr *test = expr_binary(&p->work, OP_IS_NOT, found, expr_constant(&p->work, NULL_VALUE));
-  node **inputs = test ? ARENA_ARRAY(&p->work, node *, 2) : NULL;
+  node **inputs = test ? ARENA_ARRAY(&p->work, node *, 2) : nullptr;
   if (!inputs ||
       !(inputs[0] = leaf_node(
             p, r, (leaf){.kind = LEAF_PARENT, .source_sql = found, .name = TEXT(PARENT_COLUMN)})) ||
       !(inputs[1] = constant_node(p, NULL_VALUE)))
-    return NULL;
+    return nullptr;
   return operation_node(p, test, inputs);
 }
 
@@ -262,9 +263,9 @@ node *compile_subquery(block *b, relation *r, expr *e) {
   expr alone = {.kind = EXPR_SUBQUERY, .query = e->query};
   if (!is_repeatable(e) || p->depth > 4) return decline(p);
   p->depth++;
-  node *n = NULL;
-  select_core *core = e->kind == EXPR_IN ? NULL : only_core(e->query);
-  block inner = {0};
+  node *n = nullptr;
+  select_core *core = e->kind == EXPR_IN ? nullptr : only_core(e->query);
+  block inner = {};
   if (!relations_in(b, &alone))
     n = compile_uncorrelated(b, r, e);
   else if (core && block_open(p, core, WHOLE_BLOCK, &inner))

@@ -8,12 +8,12 @@
 enum { MINUTE = 60, HOUR = 3600, DAY = 86400 };
 
 static text text_argument(expr *e, int i) {
-  const expr *given = i < e->arguments.count ? see_through(argument(e, i)) : NULL;
+  const expr *given = i < e->arguments.count ? see_through(argument(e, i)) : nullptr;
   return given && is_text_constant(given) ? given->constant.bytes : NO_TEXT;
 }
 
 static int64_t integer_argument(expr *e, int i) {
-  const expr *given = i < e->arguments.count ? see_through(argument(e, i)) : NULL;
+  const expr *given = i < e->arguments.count ? see_through(argument(e, i)) : nullptr;
   return given && is_constant(given) && given->constant.type == VALUE_INTEGER
              ? given->constant.integer
              : 0;
@@ -53,7 +53,7 @@ static int64_t step_after_modifier(int64_t step, text modifier) {
                {"hour hours", HOUR},
                {"minute minutes", MINUTE},
                {"second seconds", 1}};
-  const char *space = modifier.at ? memchr(modifier.at, ' ', modifier.size) : NULL;
+  const char *space = modifier.at ? memchr(modifier.at, ' ', modifier.size) : nullptr;
   if (!space) return 0;
   text first = {modifier.at, (size_t)(space - modifier.at)},
        rest = {space + 1, modifier.size - first.size - 1};
@@ -88,7 +88,7 @@ static int64_t seconds_step_of(expr *e, expr **inner) {
   if (is_call(e, "strftime")) return step_of_clock(e, step_of_format(text_argument(e, 0)));
   if (is_call(e, "datetime") || is_call(e, "time") || is_call(e, "unixepoch"))
     return step_of_clock(e, 1);
-  expr *first = e->arguments.count ? see_through(argument(e, 0)) : NULL;
+  expr *first = e->arguments.count ? see_through(argument(e, 0)) : nullptr;
   if (first && e->kind == EXPR_LIKE && e->arguments.count == 2 && same_name(e->name, "like")) {
     text pattern = text_argument(e, 1);
     bool is_prefix =
@@ -113,6 +113,6 @@ static int64_t seconds_step_of(expr *e, expr **inner) {
 }
 
 int64_t time_step_of(expr *e, expr **inner) {
-  *inner = NULL;
+  *inner = nullptr;
   return seconds_step_of(e, inner) * MICROS_PER_SECOND;
 }

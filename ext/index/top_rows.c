@@ -22,7 +22,7 @@ static int64_t rows_needed(const select_core *core, const query *q) {
 }
 
 top_rows top_rows_of(planner *p, const select_core *core, const query *q) {
-  const window *ranked = core->last_rank ? core_lone_window(core, q)->over : NULL;
+  const window *ranked = core->last_rank ? core_lone_window(core, q)->over : nullptr;
   if (ranked) return (top_rows){ranked->order, core->last_rank, ranked->partition};
   bool is_given = q && q->order.count;
   int count = is_given ? q->order.count : core->group.count;
@@ -41,13 +41,13 @@ static select_core *core_ranked_by(const select_core *outer, const expr *column)
   expr *call = definition_of(column);
   bool is_own = false;
   for (int i = 0; call && i < outer->from.count; i++) is_own |= outer->from.at[i] == column->source;
-  if (!is_own || !(is_call(call, "row_number") || is_call(call, "rank"))) return NULL;
+  if (!is_own || !(is_call(call, "row_number") || is_call(call, "rank"))) return nullptr;
   const query *q = query_of_source(column->source);
   const common_table *cte = column->source->cte;
   bool is_plain = q->core_count == 1 && !q->limit && !(cte && cte->uses > 1) &&
                   core_lone_window(q->cores[0], q) == call && !call->over->base &&
                   call->over->order.count;
-  return is_plain ? q->cores[0] : NULL;
+  return is_plain ? q->cores[0] : nullptr;
 }
 
 static void pass_down(const select_core *outer, const expr *condition) {
@@ -60,7 +60,7 @@ static void pass_down(const select_core *outer, const expr *condition) {
     int64_t last = count_in(argument(condition, is_range ? 2 : !side)) - (op == OP_LT);
     select_core *ranked = last > 0 && (op == OP_EQ || op == OP_LT || op == OP_LE)
                               ? core_ranked_by(outer, unaliased(argument(condition, side)))
-                              : NULL;
+                              : nullptr;
     if (ranked) ranked->last_rank = last;
   }
 }

@@ -53,7 +53,7 @@ static bool add_chunk(run_finder *f, int number, arena *scratch) {
       vector_narrow(scratch, store_column(f->store, c, TEXT("trace_rowid"), scratch), c->rows);
   if (!traces || traces->form != FORM_INTEGERS || traces->has_null || traces->unstored)
     return false;
-  const vector *ids = f->spans->changed_count ? store_ids(f->store, c, false, scratch) : NULL;
+  const vector *ids = f->spans->changed_count ? store_ids(f->store, c, false, scratch) : nullptr;
   int row = 0;
   while (ids && has_change_up_to(f, ids->highest)) {
     double changed = (double)f->spans->changed[f->changed_passed];

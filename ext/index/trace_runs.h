@@ -5,7 +5,7 @@
 #include "index/store.h"
 
 #define NO_RUN UINT32_MAX
-#define CHANGED_PLACE (UINT32_C(1) << 31)
+constexpr uint32_t CHANGED_PLACE = UINT32_C(1) << 31;
 
 typedef struct {
   /* A chunk's number times CHUNK_ROWS, plus a row; or CHANGED_PLACE, plus a place in `changed`. */
@@ -24,7 +24,7 @@ typedef struct {
 bool trace_runs_find(index_store *s, const table_index *spans, trace_runs *result);
 
 static inline const span_run *trace_run(const trace_runs *all, uint32_t number) {
-  return number == NO_RUN ? NULL : (const span_run *)(const void *)all->runs.at + number;
+  return number == NO_RUN ? nullptr : (const span_run *)(const void *)all->runs.at + number;
 }
 
 #endif

@@ -94,10 +94,9 @@ static inline uint32_t append(tuple_table *t, int width, double *const *parts, i
 }
 
 /* Inlined for each of the usual widths. */
-__attribute__((always_inline)) static inline void find_by_hash(tuple_table *restrict t, int width,
-                                                               double *const *parts,
-                                                               const uint64_t *hashes, int count,
-                                                               uint32_t *restrict numbers) {
+[[gnu::always_inline]] static inline void find_by_hash(tuple_table *restrict t, int width,
+                                                       double *const *parts, const uint64_t *hashes,
+                                                       int count, uint32_t *restrict numbers) {
   uint32_t *restrict slots = t->slots;
   for (int i = 0; i < count; i++) {
     if (i + LOOK_AHEAD < count) __builtin_prefetch(&slots[home_of(t, hashes[i + LOOK_AHEAD])]);
@@ -139,12 +138,12 @@ uint32_t *tuples_number(tuple_table *t, arena *a, double *const *parts, int coun
   uint32_t *numbers = arena_take(a, (size_t)count * sizeof *numbers);
   for (int k = 0; k < t->width; k++) {
     if (!buffer_reserve(&t->cells[k], (size_t)count * sizeof(double)))
-      return error_no_memory(a->error), NULL;
+      return error_no_memory(a->error), nullptr;
     t->columns[k] = buffer_doubles(&t->cells[k]);
   }
   int left = numbers && t->width == 1 ? find_by_integer(t, parts, count, numbers) : count;
   if (left < 0) error_no_memory(a->error);
-  uint64_t *hashes = left > 0 ? arena_take(a, (size_t)count * sizeof *hashes) : NULL;
+  uint64_t *hashes = left > 0 ? arena_take(a, (size_t)count * sizeof *hashes) : nullptr;
   if (numbers && hashes && prepare_slots(t, a, parts, count)) {
     hash_tuples(t->width, parts, 0, count, hashes);
     if (t->width == 1)
@@ -155,7 +154,7 @@ uint32_t *tuples_number(tuple_table *t, arena *a, double *const *parts, int coun
       find_by_hash(t, t->width, parts, hashes, count, numbers);
   }
   for (int k = 0; k < t->width; k++) t->cells[k].size = t->count * sizeof(double);
-  return failed(a->error) ? NULL : numbers;
+  return failed(a->error) ? nullptr : numbers;
 }
 
 void tuples_list_in_order(const tuple_table *t, double *numbers) {

@@ -19,16 +19,16 @@ typedef struct {
 source *values_source(planner *p, arena *a, value_rows *rows) {
   source *from = ARENA_NEW(a, source);
   expr *pointer = expr_parameter(a, ++p->parameter_count, NULL_VALUE);
-  if (!from || !expr_list_add(a, &from->arguments, pointer)) return NULL;
+  if (!from || !expr_list_add(a, &from->arguments, pointer)) return nullptr;
   pointer->pointer = rows;
   from->name = VALUES_TABLE, from->table = &TABLE, from->is_call = true;
   from->label = arena_format(a, "index:%d", p->parameter_count);
   from->columns = ARENA_ARRAY(a, source_column, from->column_count = ARGUMENT_COLUMN);
-  return from->label && from->columns ? from : NULL;
+  return from->label && from->columns ? from : nullptr;
 }
 
 const value_rows *values_of_source(const source *from) {
-  return from->table == &TABLE ? from->arguments.at[0]->pointer : NULL;
+  return from->table == &TABLE ? from->arguments.at[0]->pointer : nullptr;
 }
 
 static value values_at(const value_rows *rows, int64_t row, int slot, time_room *room) {
@@ -40,8 +40,8 @@ static value values_at(const value_rows *rows, int64_t row, int slot, time_room 
 
 expr *values_column(arena *a, source *from, int slot, affinity kind) {
   int place = (kind == AFFINITY_NONE ? 0 : (int)kind - AFFINITY_BLOB) * VALUES_WIDTH + slot;
-  const char *name = from ? arena_format(a, "%s:%d", TYPES[kind], slot) : NULL;
-  if (!name) return NULL;
+  const char *name = from ? arena_format(a, "%s:%d", TYPES[kind], slot) : nullptr;
+  if (!name) return nullptr;
   from->columns[place] = (source_column){.name = name, .sql_name = name, .type = TYPES[kind]};
   expr *cell = expr_of_source(a, from, place);
   return kind == AFFINITY_NONE ? expr_unary(a, OP_PLUS, cell) : cell;
@@ -49,16 +49,15 @@ expr *values_column(arena *a, source *from, int slot, affinity kind) {
 
 bool index_answer_ids(const query *q, index_ids *result) {
   const select_core *core = q->cores[0];
-  const value_rows *rows = core->from.count == 1 ? values_of_source(core->from.at[0]) : NULL;
+  const value_rows *rows = core->from.count == 1 ? values_of_source(core->from.at[0]) : nullptr;
   if (!rows || rows->columns || core->column_count > 1 || q->order.count || q->limit) return false;
   *result = (index_ids){rows->ids, rows->count};
   return true;
 }
 
-static int connect(sqlite3 *db, void *aux, int count, const char *const *arguments,
-                   sqlite3_vtab **table, char **message) {
-  (void)count, (void)arguments, (void)message;
-  buffer declaration = {0};
+static int connect(sqlite3 *db, void *aux, int, const char *const *, sqlite3_vtab **table,
+                   char **) {
+  buffer declaration = {};
   buffer_string(&declaration, "CREATE TABLE x(");
   for (int i = 0; i < ARGUMENT_COLUMN; i++) {
     const char *type = TYPES[AFFINITY_BLOB + i / VALUES_WIDTH];
@@ -70,8 +69,7 @@ static int connect(sqlite3 *db, void *aux, int count, const char *const *argumen
   return rc;
 }
 
-static int best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
-  (void)table;
+static int best_index(sqlite3_vtab *, sqlite3_index_info *plan) {
   plan->estimatedCost = 100;
   return table_claim_arguments(plan, ARGUMENT_COLUMN, 1, &plan->idxNum) == 1 ? SQLITE_OK
                                                                              : SQLITE_CONSTRAINT;
@@ -81,9 +79,7 @@ static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **cursor) {
   return table_open(table, sizeof(values_cursor), cursor);
 }
 
-static int filter(sqlite3_vtab_cursor *base, int plan, const char *detail, int count,
-                  sqlite3_value **arguments) {
-  (void)plan, (void)detail, (void)count;
+static int filter(sqlite3_vtab_cursor *base, int, const char *, int, sqlite3_value **arguments) {
   values_cursor *cursor = (values_cursor *)base;
   cursor->rows = sqlite3_value_pointer(arguments[0], BOUND_POINTER);
   cursor->position = 0;

@@ -5,7 +5,7 @@
 const uint16_t ALL_ZERO[CHUNK_ROWS];
 
 vector *vector_of_codes(arena *a, const uint16_t *codes, const value *entries, int entry_count) {
-  vector *v = codes && entries ? ARENA_NEW(a, vector) : NULL;
+  vector *v = codes && entries ? ARENA_NEW(a, vector) : nullptr;
   if (v) v->codes = codes, v->entries = entries, v->entry_count = entry_count;
   return v;
 }
@@ -24,7 +24,7 @@ vector *vector_of_values(arena *a, const value *values, int rows) {
 
 vector *vector_with_bounds(arena *a, vector_form form, const double *numbers, double lowest,
                            double highest, bool has_null) {
-  vector *v = numbers ? ARENA_NEW(a, vector) : NULL;
+  vector *v = numbers ? ARENA_NEW(a, vector) : nullptr;
   if (v)
     *v = (vector){.form = form,
                   .numbers = numbers,
@@ -53,7 +53,7 @@ KERNEL bool widen_bounds(const double *restrict numbers, int rows, double *restr
 }
 
 vector *vector_of_numbers(arena *a, vector_form form, const double *numbers, int rows) {
-  if (!numbers) return NULL;
+  if (!numbers) return nullptr;
   double lowest[LANES], highest[LANES];
   for (int k = 0, row = rows - rows % LANES; k < LANES; k++, row++) {
     bool has_number = row < rows && !isnan(numbers[row]);
@@ -92,12 +92,12 @@ const vector *vector_narrow(arena *a, const vector *v, int rows) {
     if (own == FORM_CODES || (form != FORM_CODES && own != form)) return v;
     form = own;
   }
-  double *numbers = of_entry ? arena_take(a, (size_t)rows * sizeof *numbers) : NULL;
+  double *numbers = of_entry ? arena_take(a, (size_t)rows * sizeof *numbers) : nullptr;
   for (int i = 0; numbers && is_uniform(v) && i < rows; i++) numbers[i] = *of_entry;
   for (int i = 0; numbers && !is_uniform(v) && i < rows; i++) numbers[i] = of_entry[v->codes[i]];
   vector *narrow = numbers ? vector_of_numbers(a, form == FORM_CODES ? FORM_INTEGERS : form,
                                                of_entry, v->entry_count)
-                           : NULL;
+                           : nullptr;
   if (narrow) narrow->numbers = numbers, narrow->unstored = v->unstored;
   return narrow;
 }

@@ -8,12 +8,12 @@
 enum { CHUNK_ROWS = 1 << 14, MOST_ENTRIES = 1 << 16 };
 
 /* Doubles hold every integer below this, with a bit to spare for halves. */
-#define EXACT_LIMIT 0x1p52
+constexpr double EXACT_LIMIT = 0x1p52;
 
 /* A loop that gains from wider registers is compiled twice, and the loader picks. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) &&                            \
     !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-#define KERNEL __attribute__((target_clones("avx2", "default"))) static
+#define KERNEL [[gnu::target_clones("avx2", "default")]] static
 #else
 #define KERNEL static
 #endif

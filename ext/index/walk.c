@@ -67,9 +67,9 @@ static bool may_show_columns(index_walk *w) {
 
 index_walk *index_walk_open(connection *c, walk_request request, error *e) {
   /* A write by the caller's own statement could change the index under the walk. */
-  if (sqlite3_txn_state(c->db, "main") != SQLITE_TXN_READ || !index_may_exist(c)) return NULL;
+  if (sqlite3_txn_state(c->db, "main") != SQLITE_TXN_READ || !index_may_exist(c)) return nullptr;
   index_walk *w = sqlite3_malloc(sizeof *w);
-  if (!w) return error_no_memory(e), NULL;
+  if (!w) return error_no_memory(e), nullptr;
   memset(w, 0, sizeof *w);
   w->memory.error = w->scratch.error = w->spare.error = &w->error;
   w->store = (index_store){.connection = c, .arena = &w->memory};
@@ -82,7 +82,7 @@ index_walk *index_walk_open(connection *c, walk_request request, error *e) {
   if (is_ready) return w;
   if (error_ends_statement(&w->error)) error_copy(e, &w->error);
   index_walk_close(w);
-  return NULL;
+  return nullptr;
 }
 
 void index_walk_skip_through(index_walk *w, int64_t trace) {
@@ -99,7 +99,7 @@ static uint8_t *find_watched(index_walk *w, const chunk *c, arena *a) {
     const vector *v = store_column(
         &w->store, c, chunk_column_named(c, name) ? name : TEXT("attributes" OTHER_PATHS),
         &w->scratch);
-    if (!v || v->form == FORM_WORDS) return NULL;
+    if (!v || v->form == FORM_WORDS) return nullptr;
     for (int row = 0; row < c->rows; row++)
       found[row] |= (v->unstored && v->unstored[row]) ||
                     (v->form == FORM_CODES ? v->entries[v->codes[row]].type != VALUE_NULL
@@ -131,7 +131,7 @@ static const vector *drop_odd_entries(walked_chunk *held, const vector *v, vecto
 static void load_column(index_walk *w, walked_chunk *held, const chunk *c, walked_column column) {
   vector_form form = COLUMNS[column].form;
   const vector *v = store_column(&w->store, c, text_of(COLUMNS[column].name), &held->memory);
-  const uint8_t *restrict unstored = v ? v->unstored : NULL;
+  const uint8_t *restrict unstored = v ? v->unstored : nullptr;
   uint8_t *restrict lacking = held->lacking;
   for (int row = 0, rows = unstored ? c->rows : 0; row < rows; row++) lacking[row] |= unstored[row];
   if (v && v->form == FORM_CODES) v = drop_odd_entries(held, v, form, c->rows);
@@ -174,7 +174,7 @@ static bool load_chunk(index_walk *w, int number) {
 
 static void let_idle_chunks_go(index_walk *w) {
   for (; w->resident_count > RESIDENT_CHUNKS; w->resident_count--) {
-    walked_chunk *idlest = NULL;
+    walked_chunk *idlest = nullptr;
     for (walked_chunk *held = w->chunks; held < w->chunks + w->spans->chunk_count; held++)
       if (held->state == CHUNK_RESIDENT && (!idlest || held->last_use < idlest->last_use))
         idlest = held;
@@ -195,7 +195,7 @@ static bool add_run(index_walk *w, const span_run *run, walked_span *spans) {
   walked_chunk *held = &w->chunks[number];
   if (held->state == CHUNK_UNREAD && !load_chunk(w, number)) return false;
   held->last_use = w->next_trace;
-  const stored_spans *stored = held->state == CHUNK_RESIDENT ? &held->stored : NULL;
+  const stored_spans *stored = held->state == CHUNK_RESIDENT ? &held->stored : nullptr;
   const vector *ids = stored ? stored->columns[WALKED_ID]
                              : store_ids(&w->store, &w->spans->chunks[number], true, &w->scratch);
   for (uint32_t i = 0, row = run->place % CHUNK_ROWS; ids && i < run->count; i++, row++)
@@ -206,7 +206,7 @@ static bool add_run(index_walk *w, const span_run *run, walked_span *spans) {
 /* True if the trace lies in one chunk that knows all its parents. That saves reading the ids. */
 static bool link_parents(index_walk *w, walked_span *spans, uint32_t count) {
   const walked_chunk *held = (const walked_chunk *)spans[0].stored;
-  const vector *parents = held ? held->parents : NULL;
+  const vector *parents = held ? held->parents : nullptr;
   if (!parents || parents->form != FORM_INTEGERS) return false;
   for (uint32_t i = 0; i < count; i++) {
     if (spans[i].stored != &held->stored) return false;
@@ -241,7 +241,7 @@ static bool read_trace(index_walk *w, uint32_t first_run, walked_trace *t) {
       if (!load_columns(w, (int)(held - w->chunks), ID_COLUMNS)) return false;
       lacks_ids = false;
     }
-    if (lacks_ids || held->lacking[span->row]) span->stored = NULL;
+    if (lacks_ids || held->lacking[span->row]) span->stored = nullptr;
   }
   return true;
 }

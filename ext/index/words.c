@@ -93,8 +93,8 @@ vector *vector_to_words(arena *a, const vector *v, int rows) {
   vector *words = ARENA_NEW(a, vector);
   uint32_t *ends = ARENA_ARRAY(a, uint32_t, rows + 1);
   uint8_t *unstored = ARENA_ARRAY(a, uint8_t, rows);
-  if (!words || !ends || !unstored) return NULL;
-  splitter s = {0};
+  if (!words || !ends || !unstored) return nullptr;
+  splitter s = {};
   split(&s, TEXT(""));
   s.numbers.size = 0;
   for (int i = 0; i < rows; i++) {
@@ -108,14 +108,14 @@ vector *vector_to_words(arena *a, const vector *v, int rows) {
   bool ok = s.numbers.failed ? error_no_memory(a->error) : renumber(a, &s, words, ends, rows);
   intern_free(&s.distinct);
   buffer_free(&s.numbers);
-  return ok ? words : NULL;
+  return ok ? words : nullptr;
 }
 
 value words_at(arena *a, const vector *v, int row) {
   const uint8_t *start = v->words + v->word_ends[row], *end = v->words + v->word_ends[row + 1];
   size_t size = 0;
   for (const uint8_t *at = start; at < end;) size += v->entries[take_word(v, &at)].bytes.size + 1;
-  char *prose = size ? arena_take(a, size) : NULL, *next = prose;
+  char *prose = size ? arena_take(a, size) : nullptr, *next = prose;
   for (const uint8_t *at = start; prose && at < end; *next++ = ' ') {
     text word = v->entries[take_word(v, &at)].bytes;
     memcpy(next, word.at, word.size);
@@ -135,11 +135,11 @@ int64_t words_total(const vector *v, int row, const uint32_t *weights) {
 const vector *words_fill_nulls(arena *a, const vector *v, int rows) {
   int empty = 0;
   while (empty < v->entry_count && v->entries[empty].bytes.size) empty++;
-  if (empty == v->entry_count) return NULL;
+  if (empty == v->entry_count) return nullptr;
   vector *filled = ARENA_NEW(a, vector);
   uint32_t *ends = ARENA_ARRAY(a, uint32_t, rows + 1);
   uint8_t *words = ARENA_ARRAY(a, uint8_t, v->word_ends[rows] + 2 * (size_t)rows + 1);
-  if (!filled || !ends || !words) return NULL;
+  if (!filled || !ends || !words) return nullptr;
   word_bytes nothing = spell_word(v, empty);
   for (int i = 0; i < rows; i++) {
     uint32_t size = v->word_ends[i + 1] - v->word_ends[i];
@@ -243,8 +243,8 @@ static uint8_t *find_candidates(arena *a, const vector *v, const uint32_t *match
   for (int word = 0; word < v->entry_count; word++)
     if (matches[word] >> piece & 1 && count++ < FEW_WORDS) sought[count - 1] = word;
   uint8_t *candidates = ARENA_ARRAY(a, uint8_t, rows),
-          *pairs = count > FEW_WORDS ? ARENA_ARRAY(a, uint8_t, 1 << 16) : NULL, flags[STRIDE];
-  if (!candidates || (count > FEW_WORDS && !pairs)) return NULL;
+          *pairs = count > FEW_WORDS ? ARENA_ARRAY(a, uint8_t, 1 << 16) : nullptr, flags[STRIDE];
+  if (!candidates || (count > FEW_WORDS && !pairs)) return nullptr;
   for (int word = 0; pairs && word < v->entry_count; word++) {
     if (!(matches[word] >> piece & 1)) continue;
     word_bytes spelled = spell_word(v, word);
@@ -265,20 +265,20 @@ static uint8_t *find_candidates(arena *a, const vector *v, const uint32_t *match
 
 bool words_restrict(arena *a, const vector *v, text needle, folding fold, bool wanted,
                     uint8_t *mask, int rows) {
-  buffer scratch = {0};
+  buffer scratch = {};
   text pieces[MOST_PIECES], rest = folded(&scratch, needle, fold);
-  const char *at = arena_copy(a, rest), *end = at ? at + rest.size : NULL;
+  const char *at = arena_copy(a, rest), *end = at ? at + rest.size : nullptr;
   int count = 0;
   for (; at && at <= end && count < MOST_PIECES; at += pieces[count++].size + 1) {
     const char *space = memchr(at, ' ', (size_t)(end - at));
     pieces[count] = (text){at, (size_t)((space ? space : end) - at)};
   }
-  uint32_t *matches = at > end ? ARENA_ARRAY(a, uint32_t, v->entry_count) : NULL;
+  uint32_t *matches = at > end ? ARENA_ARRAY(a, uint32_t, v->entry_count) : nullptr;
   if (matches) match_words(v, pieces, count, fold, &scratch, matches);
   if (scratch.failed) error_no_memory(a->error);
   buffer_free(&scratch);
   const uint8_t *candidates =
-      matches ? find_candidates(a, v, matches, rarest_piece(v, matches, count), rows) : NULL;
+      matches ? find_candidates(a, v, matches, rarest_piece(v, matches, count), rows) : nullptr;
   if (!candidates) return false;
   for (int i = 0; i < rows; i++) {
     bool holds = (candidates[i] & mask[i]) && row_holds(v, i, matches, count);

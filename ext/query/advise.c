@@ -11,7 +11,7 @@ typedef struct {
 /* The column of a table that `e` passes on unchanged, if it does. */
 static const expr *base_column(expr *e) {
   while (definition_of(e = unaliased(e))) e = definition_of(e);
-  return e->kind == EXPR_COLUMN && e->source->table ? e : NULL;
+  return e->kind == EXPR_COLUMN && e->source->table ? e : nullptr;
 }
 
 static bool is_annotation_table(const source *from) {
@@ -19,7 +19,7 @@ static bool is_annotation_table(const source *from) {
 }
 
 static bool is_root_test(walker *w, expr *e) {
-  const expr *column = is_binary(e, OP_IS) ? base_column(argument(e, 0)) : NULL;
+  const expr *column = is_binary(e, OP_IS) ? base_column(argument(e, 0)) : nullptr;
   if (column && same_name(column->name, "parent_id")) ((advisor *)w)->found = true;
   return true;
 }

@@ -51,34 +51,31 @@ static void result_difference(sqlite3_context *context, sqlite3_value *later,
     value v;
     if (!value_of_argument(given[i], &v)) return sqlite3_result_error_nomem(context);
     if (v.type == VALUE_NULL) return;
-    if (time_of_value(v, &micros[i], NULL)) continue;
+    if (time_of_value(v, &micros[i], nullptr)) continue;
     return refuse_time(context, given[i]);
   }
   sqlite3_result_double(context, (double)(micros[0] - micros[1]) / unit);
 }
 
 /* spans_latency_ms(start, end) */
-static void latency_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+static void latency_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   result_difference(context, arguments[1], arguments[0], 1e3);
 }
 
 /* spans_seconds(later, earlier) */
-static void seconds_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+static void seconds_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   result_difference(context, arguments[0], arguments[1], 1e6);
 }
 
 /* spans_time(x): the stored spelling of a timestamp, of "now", or of an age such as "-24h" */
-static void time_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+static void time_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   value v;
   int64_t micros;
   char spelling[TIMESTAMP_SIZE + 1];
   if (!value_of_argument(arguments[0], &v)) return sqlite3_result_error_nomem(context);
   if (v.type == VALUE_NULL) return;
   if (v.type == VALUE_TEXT ? !timestamp_parse_relative(v.bytes, &micros)
-                           : !time_of_value(v, &micros, NULL))
+                           : !time_of_value(v, &micros, nullptr))
     return sqlite3_result_error(
         context, "not a time: write 2026-03-12, 2026-03-12T10:30Z, now, or an age such as -24h",
         -1);
@@ -87,8 +84,7 @@ static void time_function(sqlite3_context *context, int count, sqlite3_value **a
 }
 
 /* spans_instant(x): the stored spelling of any timestamp; anything else, unchanged */
-static void instant_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+static void instant_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   value v;
   int64_t micros;
   char spelling[TIMESTAMP_SIZE + 1];
@@ -106,21 +102,19 @@ static void write_node_id(buffer *out, text type, int64_t id) {
 }
 
 /* spans_node_id(type, id) */
-static void node_id_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+static void node_id_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   if (sqlite3_value_type(arguments[1]) == SQLITE_NULL) return;
-  buffer out = {0};
+  buffer out = {};
   write_node_id(&out, text_of_argument(arguments[0]), sqlite3_value_int64(arguments[1]));
   buffer_result(&out, context);
 }
 
 /* spans_node_rowid(type, node_id): the id that spans_node_id() would spell so, else an empty blob
  */
-static void node_rowid_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+static void node_rowid_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   if (sqlite3_value_type(arguments[1]) == SQLITE_NULL) return;
   text type = text_of_argument(arguments[0]), node_id = text_of_argument(arguments[1]);
-  buffer plain = {0}, again = {0};
+  buffer plain = {}, again = {};
   int64_t id = 0;
   if (buffer_unbase64(&plain, node_id) && plain.size > type.size + 1 &&
       number_parse_integer((text){plain.at + type.size + 1, plain.size - type.size - 1}, &id))
@@ -136,10 +130,10 @@ static void node_rowid_function(sqlite3_context *context, int count, sqlite3_val
 }
 
 const registration QUERY_REGISTRATIONS[] = {
-    {"spans_latency_ms", 2, 2, PURE_FUNCTION, latency_function, NULL},
-    {"spans_seconds", 2, 2, PURE_FUNCTION, seconds_function, NULL},
-    {"spans_instant", 1, 1, PURE_FUNCTION, instant_function, NULL},
-    {"spans_time", 1, 1, SQLITE_INNOCUOUS, time_function, NULL},
-    {"spans_node_id", 2, 2, PURE_FUNCTION, node_id_function, NULL},
-    {"spans_node_rowid", 2, 2, PURE_FUNCTION, node_rowid_function, NULL},
-    {0}};
+    {"spans_latency_ms", 2, 2, PURE_FUNCTION, latency_function, nullptr},
+    {"spans_seconds", 2, 2, PURE_FUNCTION, seconds_function, nullptr},
+    {"spans_instant", 1, 1, PURE_FUNCTION, instant_function, nullptr},
+    {"spans_time", 1, 1, SQLITE_INNOCUOUS, time_function, nullptr},
+    {"spans_node_id", 2, 2, PURE_FUNCTION, node_id_function, nullptr},
+    {"spans_node_rowid", 2, 2, PURE_FUNCTION, node_rowid_function, nullptr},
+    {}};

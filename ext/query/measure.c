@@ -140,13 +140,12 @@ static bool measure_operation(measurer *m, expr *e) {
       e->size.large_values +=
           argument(e, i)->may_be_large && !is_stored_value(argument(e, i)) ? 6 : 0;
   e->size.nodes++, e->size.height++;
-  e->size.windows += e->over != NULL;
+  e->size.windows += e->over != nullptr;
   e->size.stack_bytes += frame_of(e) + (e->negated ? NEGATION_FRAME : 0);
   return e->kind != EXPR_CALL || !e->function || add_meters(m->job->arena, e);
 }
 
-static bool is_unmeasured(walker *w, expr *e) {
-  (void)w;
+static bool is_unmeasured(walker *, expr *e) {
   return !e->size.nodes;
 }
 
@@ -171,7 +170,7 @@ static bool measure_expr(walker *w, expr *e) {
 static void include_sources(footprint *whole, source_list list) {
   for (int i = 0; i < list.count; i++) {
     const source *from = list.at[i];
-    const table_function *function = from->table ? from->table->function : NULL;
+    const table_function *function = from->table ? from->table->function : nullptr;
     if (query_of_source(from)) include(whole, query_of_source(from)->size);
     if (function)
       whole->large_values += function->is_ours ? INNER_VALUES : json_parse_cost(from->arguments);
@@ -205,7 +204,7 @@ static bool measure_query(walker *w, query *q) {
 }
 
 bool query_measure(admission *job, query *q, query_budget *budget) {
-  *budget = (query_budget){0};
+  *budget = (query_budget){};
   measurer m = {{.before = is_unmeasured, .after = measure_expr, .on_query = measure_query},
                 job,
                 budget,

@@ -41,7 +41,7 @@ static bool wrap_argument(arena *a, expr *e, int i, const known_function *meter)
 
 bool add_meters(arena *a, expr *e) {
   /* SQLite checks the length of these aggregates only once they are complete. */
-  for (int i = 0; is_aggregate(e) != (e->over != NULL) &&
+  for (int i = 0; is_aggregate(e) != (e->over != nullptr) &&
                   (e->function->flags & FUNCTION_BUILDS_JSON) && i < e->arguments.count;
        i++)
     if (!wrap_argument(a, e, i, &COUNTED)) return false;

@@ -47,7 +47,7 @@ static const char *check_arguments(percentile *state, int count, sqlite3_value *
   int type = sqlite3_value_type(arguments[0]);
   if (type == SQLITE_TEXT || type == SQLITE_BLOB)
     return "a percentile needs numbers, and met text: use CAST(x AS REAL)";
-  return isinf(sqlite3_value_double(arguments[0])) ? "a percentile needs finite numbers" : NULL;
+  return isinf(sqlite3_value_double(arguments[0])) ? "a percentile needs finite numbers" : nullptr;
 }
 
 static void step(sqlite3_context *context, int count, sqlite3_value **arguments) {
@@ -75,14 +75,13 @@ static int by_value(const void *a, const void *b) {
 
 static percentile *sorted_state(sqlite3_context *context) {
   percentile *state = sqlite3_aggregate_context(context, 0);
-  if (!state || !count_of(state)) return NULL;
+  if (!state || !count_of(state)) return nullptr;
   if (!state->is_sorted) qsort(values_of(state), count_of(state), sizeof(double), by_value);
   state->is_sorted = true;
   return state;
 }
 
-static void inverse(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+static void inverse(sqlite3_context *context, int, sqlite3_value **arguments) {
   percentile *state = sorted_state(context);
   size_t place = state ? place_for(state, sqlite3_value_double(arguments[0])) : 0;
   if (!state || place == count_of(state) || sqlite3_value_type(arguments[0]) == SQLITE_NULL) return;
@@ -117,9 +116,9 @@ int query_register_percentiles(connection *c, bool replace) {
     int count;
   } FUNCTIONS[] = {{"percentile", "SELECT percentile(1, 1)", 2}, {"median", "SELECT median(1)", 1}};
   for (size_t i = 0; i < COUNT_OF(FUNCTIONS); i++) {
-    sqlite3_stmt *probe = NULL;
+    sqlite3_stmt *probe = nullptr;
     int rc =
-        replace ? SQLITE_ERROR : sqlite3_prepare_v2(c->db, FUNCTIONS[i].probe, -1, &probe, NULL);
+        replace ? SQLITE_ERROR : sqlite3_prepare_v2(c->db, FUNCTIONS[i].probe, -1, &probe, nullptr);
     bool is_absent =
         replace || (rc == SQLITE_ERROR && strncmp(sqlite3_errmsg(c->db), "no such", 7) == 0);
     sqlite3_finalize(probe);

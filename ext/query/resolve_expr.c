@@ -48,13 +48,13 @@ expr *use_column(admission *job, source *from, int column, int offset) {
                  offered->name, from->table->name);
     error_hint(e, "the policy hides it, or this database lacks its source; safe_sql_schema() lists "
                   "the readable columns");
-    return error_names(e, offered->name), NULL;
+    return error_names(e, offered->name), nullptr;
   }
   bool is_stored = from->table && !from->table->function && !offered->computed;
   if (!offered->is_used && is_stored && c->host_allows &&
       !c->host_allows(c->host, from->table->name, offered->name, e)) {
     e->offset = offset;
-    return NULL;
+    return nullptr;
   }
   offered->is_used = true;
   expr *reference = expr_of_source(job->arena, from, column);
@@ -63,7 +63,7 @@ expr *use_column(admission *job, source *from, int column, int offset) {
 }
 
 static const char *hint_for_word(const expr *e) {
-  if (e->qualifier) return NULL;
+  if (e->qualifier) return nullptr;
   if (same_name(e->name, "interval"))
     return "use datetime(start_time, '+1 day') or datetime('now', '-1 hour') in place of INTERVAL";
   if (word_in(e->name, "date time timestamp timestamptz"))
@@ -71,7 +71,7 @@ static const char *hint_for_word(const expr *e) {
            "start_time";
   if (same_name(e->name, "array")) return "use json_array(a, b)";
   if (word_in(e->name, "now sysdate localtimestamp")) return "use datetime('now')";
-  return NULL;
+  return nullptr;
 }
 
 /* Columns that people expect, and where the value really is. */
@@ -85,13 +85,13 @@ static const char *hint_for_span_column(const char *name) {
     return "use attributes ->> '$.input.value' or '$.output.value'";
   if (word_in(name, "cost total_cost"))
     return "JOIN span_costs ON span_costs.span_rowid = spans.id, and use its total_cost";
-  return NULL;
+  return nullptr;
 }
 
 static bool refuse_unknown_column(admission *job, const expr *e, const scope *level) {
   error *err = job->arena->error;
   nearest columns = {.wanted = text_of(e->name)};
-  buffer offered = {0};
+  buffer offered = {};
   const char *hint = hint_for_word(e);
   bool has_source = false;
   for (; level; level = level->outer) {
@@ -140,7 +140,7 @@ static int rowid_of(const source *from) {
 
 /* Looks among one level's sources. True if `e` is now bound; false also on an error. */
 static bool bind_to_level(admission *job, expr *e, const scope *level, bool as_rowid) {
-  source *found = NULL;
+  source *found = nullptr;
   int found_column = -1;
   for (int i = 0; i < level->leaves.count; i++) {
     source *from = level->leaves.at[i];
@@ -152,7 +152,7 @@ static bool bind_to_level(admission *job, expr *e, const scope *level, bool as_r
     found = from, found_column = column;
   }
   if (!found) return false;
-  expr *merged = e->qualifier ? NULL : found->columns[found_column].merged;
+  expr *merged = e->qualifier ? nullptr : found->columns[found_column].merged;
   return expr_become(e, merged ? merged : use_column(job, found, found_column, e->offset));
 }
 

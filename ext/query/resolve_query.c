@@ -47,7 +47,7 @@ static bool resolve_result(admission *job, select_core *core, const result_colum
   const char *name = written->value->name;
   result_column *column = resolve_expr(job, written->value, level)
                               ? core_add_column(job->arena, core, written->value)
-                              : NULL;
+                              : nullptr;
   if (!column) return false;
   *column = *written;
   if (column->value->kind == EXPR_COLUMN) name = column->value->name;
@@ -60,7 +60,7 @@ static bool resolve_result(admission *job, select_core *core, const result_colum
 
 /* The columns join `core` only when all are resolved, which is how a recursive use can tell. */
 static bool resolve_results(admission *job, select_core *core, const scope *level) {
-  select_core resolved = {0};
+  select_core resolved = {};
   for (int i = 0; i < core->column_count; i++) {
     const result_column *written = &core->columns[i];
     if (!(written->value ? resolve_result(job, &resolved, written, level)
@@ -184,7 +184,7 @@ bool resolve_query(admission *job, query *q, const scope *outer) {
   error *e = job->arena->error;
   if (++job->depth > DEEPEST_RESOLUTION)
     return error_refuse(e, "unsupported_syntax", NO_OFFSET, "the statement nests too deep");
-  scope with = {.outer = outer, .with = q}, level = {0};
+  scope with = {.outer = outer, .with = q}, level = {};
   if (!resolve_common_tables(job, q, &with)) return false;
   for (int i = 0; i < q->core_count; i++) {
     level = (scope){.outer = &with};
@@ -205,5 +205,5 @@ bool resolve_query(admission *job, query *q, const scope *outer) {
 }
 
 bool query_resolve(admission *job, query *q) {
-  return resolve_query(job, q, NULL);
+  return resolve_query(job, q, nullptr);
 }

@@ -6,10 +6,10 @@ const char *unique_name(arena *a, intern_table *taken, const char *wanted, char 
   const char *name = wanted;
   for (uint32_t number = 2; name; number = number < 9 ? number + 1 : number + taken->count) {
     char *folded = arena_copy(a, text_of(name));
-    if (!folded) return NULL;
+    if (!folded) return nullptr;
     for (char *at = folded; *at; at++) *at = ascii_lower(*at);
     uint32_t before = taken->count;
-    if (intern(taken, text_of(folded)) == INTERN_NONE) return error_no_memory(a->error), NULL;
+    if (intern(taken, text_of(folded)) == INTERN_NONE) return error_no_memory(a->error), nullptr;
     if (taken->count > before) break;
     name = arena_format(a, "%s%c%u", wanted, separator, number);
   }
@@ -35,7 +35,7 @@ static bool refuse_table(admission *job, const source *from, const scope *level)
                           : "%s%s%s is not a table that can be read here",
                is_foreign ? from->schema : "", is_foreign ? "." : "", from->name);
   error_names(e, from->name);
-  const char *spelling = from->is_call ? function_spelling(from->name) : NULL;
+  const char *spelling = from->is_call ? function_spelling(from->name) : nullptr;
   if (is_missing && known_table_named(from->name))
     return error_hint(e, "files from older releases of Phoenix lack it");
   if (is_foreign)
@@ -77,7 +77,7 @@ static bool resolve_table(admission *job, source *from, const scope *level) {
   bool is_allowed = !job->policy || policy_allows_table(job->policy, from->name);
   const schema_table *table = in_main && (is_allowed || table_function_named(from->name))
                                   ? schema_find(c, from->name, e)
-                                  : NULL;
+                                  : nullptr;
   if (!table || !(is_allowed || table->function)) return refuse_table(job, from, level);
   from->table = table;
   return offer_table_columns(job, from);
@@ -88,7 +88,7 @@ static bool offer_query_columns(admission *job, source *from, const common_table
   select_core *first = query_of_source(from)->cores[0];
   from->column_count = first->column_count;
   if (!(from->columns = ARENA_ARRAY(job->arena, source_column, from->column_count))) return false;
-  intern_table taken = {0};
+  intern_table taken = {};
   for (int i = 0; i < from->column_count && !failed(job->arena->error); i++) {
     result_column *result = &first->columns[i];
     const expr *named = result->value;
@@ -154,7 +154,7 @@ static column_place find_joinable(const scope *level, int first, int last, const
     int column = source_column_named(from, name);
     if (column >= 0 && !from->columns[column].is_absorbed) return (column_place){from, column};
   }
-  return (column_place){0};
+  return (column_place){};
 }
 
 static expr *bare_reference(admission *job, column_place place, int offset) {
@@ -223,7 +223,7 @@ static bool resolve_leaf(admission *job, source *from, scope *level) {
                         "a FROM clause takes at most %d tables", MOST_SOURCES);
   /* A subquery in FROM sees the queries outside, but not the sources beside it. */
   bool ok = from->query ? resolve_query(job, from->query, level->outer) &&
-                              offer_query_columns(job, from, NULL)
+                              offer_query_columns(job, from, nullptr)
                         : resolve_named_source(job, from, level->outer);
   const char *wanted = from->alias ? from->alias : from->name ? from->name : "subquery";
   return ok && (from->label = unique_name(job->arena, &job->names, wanted, '_')) &&

@@ -24,7 +24,7 @@ static bool expand_virtual_column(admission *job, expr *e) {
   const virtual_column *computed = column_of(e)->computed;
   const char *node_type = e->source->table->known->node_type;
   expr *holes[] = {expr_constant(job->arena, text_value(text_of(node_type)))};
-  expr *expansion = sql_template(job->arena, computed->sql, NULL, holes);
+  expr *expansion = sql_template(job->arena, computed->sql, nullptr, holes);
   rewriter binder = {{.after = bind_to_row}, job, e->source};
   job->rewrites |=
       1 << (computed == &VIRTUAL_COLUMNS[VIRTUAL_LATENCY] ? REWRITE_LATENCY : REWRITE_NODE_ID);
@@ -81,14 +81,14 @@ static bool rewrite_cast(admission *job, expr *e) {
 static const char *indexed_spelling(admission *job, const expr *e) {
   if (e->arguments.count != 2 || !is_text_constant(argument(e, 1)) ||
       argument(e, 0)->kind != EXPR_COLUMN)
-    return NULL;
+    return nullptr;
   json_path path;
   if (!json_path_parse(job->arena, argument(e, 1)->constant.bytes, &path) || path.count != 2)
-    return NULL;
-  buffer spelled = {0};
+    return nullptr;
+  buffer spelled = {};
   json_path_write(&spelled, path);
   text spelling = arena_adopt(job->arena, &spelled);
-  return is_indexed_path(spelling) ? spelling.at : NULL;
+  return is_indexed_path(spelling) ? spelling.at : nullptr;
 }
 
 static bool respell_json_path(admission *job, expr *e) {
@@ -101,8 +101,7 @@ static bool respell_json_path(admission *job, expr *e) {
 }
 
 /* json_extract() marks an object as JSON and ->> does not, which only a JSON builder can tell. */
-static bool find_json_builder(walker *w, expr *e) {
-  (void)w;
+static bool find_json_builder(walker *, expr *e) {
   return !e->function || !(e->function->flags & FUNCTION_BUILDS_JSON);
 }
 
@@ -112,8 +111,7 @@ typedef struct {
   bool builds_json;
 } statement_rewriter;
 
-static bool is_pending(walker *w, expr *e) {
-  (void)w;
+static bool is_pending(walker *, expr *e) {
   return !e->is_rewritten;
 }
 

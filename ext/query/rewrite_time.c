@@ -79,10 +79,10 @@ static bool wrap_operand(admission *job, expr **operand, const char *function) {
 static const char *clock_function(const expr *e) {
   while (is_binary(e, OP_ADD) || is_binary(e, OP_SUBTRACT) || e->kind == EXPR_ALIAS)
     e = e->target ? e->target : argument(e, 0);
-  if (e->kind != EXPR_CALL) return NULL;
+  if (e->kind != EXPR_CALL) return nullptr;
   const char *name = e->function->name + (strncmp(e->function->name, "current_", 8) ? 0 : 8);
   if (same_name(name, "timestamp")) return "datetime";
-  return word_in(name, "date time datetime unixepoch julianday") ? name : NULL;
+  return word_in(name, "date time datetime unixepoch julianday") ? name : nullptr;
 }
 
 /* Makes `*operand` give the full stored spelling, so that text order is time order. */
@@ -116,7 +116,7 @@ static bool match_spellings(admission *job, expr *e, expr *time, expr_list candi
     if (is_instant_constant(candidate) && read_instant(job, candidate, &micros) &&
         micros % MICROS_PER_SECOND == 0)
       list = expr_add(job->arena, list, stored_spelling(job, micros, TIMESTAMP_WHOLE_SIZE));
-    list = normalize(job, &candidate) ? expr_add(job->arena, list, candidate) : NULL;
+    list = normalize(job, &candidate) ? expr_add(job->arena, list, candidate) : nullptr;
   }
   if (list) list->negated = negated;
   return expr_become(e, list);
@@ -126,7 +126,7 @@ static bool match_spellings(admission *job, expr *e, expr *time, expr_list candi
 static bool compare_pair(admission *job, expr **time, expr **other, operation op) {
   if (is_null(*other)) return true;
   if (op >= OP_LT && is_constant(*other)) return set_bound(job, other, op);
-  const char *unit = (*other)->time || op == OP_NONE ? NULL : clock_function(*other);
+  const char *unit = (*other)->time || op == OP_NONE ? nullptr : clock_function(*other);
   if (!unit) return normalize(job, time) && normalize(job, other);
   job->rewrites |= 1 << REWRITE_TIME_FUNCTION;
   if (op < OP_LT || !word_in(unit, "date datetime")) return wrap_operand(job, time, unit);
@@ -135,7 +135,7 @@ static bool compare_pair(admission *job, expr **time, expr **other, operation op
   if (op == OP_GE || op == OP_LT) return true;
   const char *last =
       same_name(unit, "date") ? "?1 || ' 23:59:59.999999'" : "substr(?1, 1, 19) || '.999999'";
-  expr *bound = sql_template(job->arena, last, NULL, other);
+  expr *bound = sql_template(job->arena, last, nullptr, other);
   if (bound && argument(bound, 0) != *other)
     argument(bound, 0)->function = known_function_named("substr");
   return (*other = bound);
@@ -250,7 +250,7 @@ static bool rewrite_choice(admission *job, expr *e) {
     expr **choice = &e->arguments.at[i];
     const char *unit = clock_function(*choice);
     bool is_instant =
-        is_text_constant(*choice) && timestamp_parse((*choice)->constant.bytes, &micros, NULL);
+        is_text_constant(*choice) && timestamp_parse((*choice)->constant.bytes, &micros, nullptr);
     if (is_instant && !normalize(job, choice)) return false;
     if (is_instant || (unit && same_name(unit, "datetime")))
       (*choice)->time = is_instant ? TIME_EXACT : TIME_LOOSE;

@@ -69,7 +69,7 @@ static const char *skip_quoted(const char *at, const char *end) {
   char close = *at == '[' ? ']' : *at;
   while ((at = memchr(at + 1, close, (size_t)(end - at - 1))))
     if (++at == end || *at != close || close == ']') return at;
-  return NULL;
+  return nullptr;
 }
 
 static const char *skip_digits(const char *at, const char *end, int base) {
@@ -104,7 +104,7 @@ static const char *scan(const char *at, const char *end, token_kind *kind, const
     const char *after = skip_number(at, end);
     *kind = TOKEN_NUMBER;
     *fault = "a number runs into a name";
-    return skip_name(after, end) == after ? after : NULL;
+    return skip_name(after, end) == after ? after : nullptr;
   }
   if (starts_name(*at)) {
     token word = {TOKEN_WORD, {at, (size_t)(skip_name(at, end) - at)}};
@@ -126,12 +126,12 @@ token *sql_tokenize(arena *a, text sql) {
   const char *end = sql.at + sql.size, *nul = memchr(sql.at, '\0', sql.size);
   if (nul) {
     error_refuse(a->error, "parse_error", (int)(nul - sql.at), "the SQL holds a NUL byte");
-    return NULL;
+    return nullptr;
   }
-  buffer found = {0};
+  buffer found = {};
   for (const char *at = skip_blanks(sql.at, end); at < end;) {
     token next;
-    const char *fault = NULL, *after = scan(at, end, &next.kind, &fault);
+    const char *fault = nullptr, *after = scan(at, end, &next.kind, &fault);
     if (!after) {
       error_refuse(a->error, "parse_error", (int)(at - sql.at), "%s", fault);
       if (next.kind == TOKEN_STRING)
@@ -145,7 +145,7 @@ token *sql_tokenize(arena *a, text sql) {
   token ends[2] = {{TOKEN_END, {end, 0}}, {TOKEN_END, {end, 0}}};
   buffer_add(&found, ends, sizeof ends);
   const void *tokens = arena_adopt(a, &found).at;
-  return failed(a->error) ? NULL : (token *)tokens;
+  return failed(a->error) ? nullptr : (token *)tokens;
 }
 
 text token_unquote(arena *a, const token *t) {

@@ -9,11 +9,11 @@ static expr *node(parser *p, expr_kind kind) {
 }
 
 static expr *closed_by(parser *p, expr *e, const char *word) {
-  return e && parser_expect(p, word) ? e : NULL;
+  return e && parser_expect(p, word) ? e : nullptr;
 }
 
 static expr *add_next(parser *p, expr *parent, precedence floor) {
-  return parent ? expr_add(p->arena, parent, parse_above(p, floor)) : NULL;
+  return parent ? expr_add(p->arena, parent, parse_above(p, floor)) : nullptr;
 }
 
 /* arguments = expr {"," expr} */
@@ -34,15 +34,15 @@ static expr *rise_above_parts(parser *p, expr *e, int tallest_outside) {
 static expr *add_subquery(parser *p, expr *e) {
   int outside = p->tallest;
   p->tallest = 0;
-  if (!e || !(e->query = parse_query(p))) return NULL;
+  if (!e || !(e->query = parse_query(p))) return nullptr;
   return closed_by(p, rise_above_parts(p, e, outside), ")");
 }
 
 static expr *parse_number(parser *p) {
   expr *e = node(p, EXPR_LITERAL);
   text written = p->at++->spelling;
-  char *digits = e ? arena_copy(p->arena, written) : NULL;
-  if (!digits) return NULL;
+  char *digits = e ? arena_copy(p->arena, written) : nullptr;
+  if (!digits) return nullptr;
   size_t size = 0;
   for (size_t i = 0; i < written.size; i++)
     if (written.at[i] != '_') digits[size++] = written.at[i];
@@ -64,10 +64,10 @@ static expr *parse_blob(parser *p) {
   text digits = {p->at->spelling.at + 2, p->at->spelling.size - 3};
   expr *e = node(p, EXPR_LITERAL);
   char *bytes = arena_alloc(p->arena, digits.size / 2);
-  if (!e || !bytes) return NULL;
+  if (!e || !bytes) return nullptr;
   for (size_t i = 0; i < digits.size; i++) {
     if (digits.size % 2 || hex_digit(digits.at[i]) < 0)
-      return parser_fail(p, "a blob of hexadecimal pairs"), NULL;
+      return parser_fail(p, "a blob of hexadecimal pairs"), nullptr;
     bytes[i / 2] = (char)((uint8_t)bytes[i / 2] * 16 + hex_digit(digits.at[i]));
   }
   e->constant = (value){VALUE_BLOB, {.bytes = {bytes, digits.size / 2}}};
@@ -80,7 +80,7 @@ static expr *parse_parameter(parser *p) {
   if (p->holes) return p->at++, p->holes[spelling.at[1] - '1'];
   expr *e = node(p, EXPR_PARAMETER);
   p->at++;
-  return e && (e->name = arena_copy(p->arena, spelling)) ? e : NULL;
+  return e && (e->name = arena_copy(p->arena, spelling)) ? e : nullptr;
 }
 
 /* case = CASE [expr] WHEN expr THEN expr {WHEN expr THEN expr} [ELSE expr] END */
@@ -99,8 +99,8 @@ static expr *parse_case(parser *p) {
 static expr *parse_cast(parser *p) {
   expr *e = node(p, EXPR_CAST);
   p->at += 2;
-  if (!closed_by(p, add_next(p, e, BINDS_ANY), "AS")) return NULL;
-  buffer type = {0};
+  if (!closed_by(p, add_next(p, e, BINDS_ANY), "AS")) return nullptr;
+  buffer type = {};
   for (const token *first = p->at;
        p->at->kind == TOKEN_WORD || p->at->kind == TOKEN_QUOTED || p->at->kind == TOKEN_STRING;
        p->at++) {
@@ -109,7 +109,7 @@ static expr *parse_cast(parser *p) {
     if (type.size) buffer_char(&type, ' ');
     buffer_text(&type, token_unquote(p->arena, p->at));
   }
-  if (!(e->name = arena_adopt(p->arena, &type).at)) return NULL;
+  if (!(e->name = arena_adopt(p->arena, &type).at)) return nullptr;
   if (*e->name && parser_accept(p, "(")) {
     while (p->at->kind == TOKEN_NUMBER || token_in(p->at, ", + -")) p->at++;
     e = closed_by(p, e, ")");
@@ -131,31 +131,32 @@ static window *parse_over(parser *p) {
   if (parser_sees(p, "(")) return parse_window(p);
   window *frame = ARENA_NEW(p->arena, window);
   if (frame) frame->is_reference = true;
-  return frame && (frame->base = parse_name(p, "a window")) ? frame : NULL;
+  return frame && (frame->base = parse_name(p, "a window")) ? frame : nullptr;
 }
 
 /* call = name "(" ["*" | [DISTINCT | ALL] [arguments] [order_by]] ")" [FILTER "(" WHERE expr ")"]
  * [over] */
 static expr *parse_call(parser *p) {
   expr *e = node(p, EXPR_CALL);
-  if (!e || !(e->name = parse_name(p, "a function"))) return NULL;
+  if (!e || !(e->name = parse_name(p, "a function"))) return nullptr;
   p->at++;
   int outside = p->tallest;
   p->tallest = 0;
   if (!(e->has_star = parser_accept(p, "*"))) {
     if (!(e->distinct = parser_accept(p, "DISTINCT"))) parser_accept(p, "ALL");
-    if (!parser_sees(p, ")") && !parser_sees(p, "ORDER") && !add_arguments(p, e)) return NULL;
-    if (!parse_order_by(p, &e->order)) return NULL;
+    if (!parser_sees(p, ")") && !parser_sees(p, "ORDER") && !add_arguments(p, e)) return nullptr;
+    if (!parse_order_by(p, &e->order)) return nullptr;
   }
-  if (!parser_accept(p, ")")) return refuse_keyword_arguments(p, e), NULL;
+  if (!parser_accept(p, ")")) return refuse_keyword_arguments(p, e), nullptr;
   if (parser_sees(p, "FILTER") && token_is(p->at + 1, "(")) {
     p->at += 2;
-    if (!parser_expect(p, "WHERE") || !(e->filter = closed_by(p, parse_expr(p), ")"))) return NULL;
+    if (!parser_expect(p, "WHERE") || !(e->filter = closed_by(p, parse_expr(p), ")")))
+      return nullptr;
   }
   if (parser_sees(p, "OVER") &&
       (token_is(p->at + 1, "(") || p->at[1].kind == TOKEN_WORD || p->at[1].kind == TOKEN_QUOTED)) {
     p->at++;
-    if (!(e->over = parse_over(p))) return NULL;
+    if (!(e->over = parse_over(p))) return nullptr;
   }
   return rise_above_parts(p, e, outside);
 }
@@ -163,12 +164,12 @@ static expr *parse_call(parser *p) {
 /* column = [[name "."] name "."] name */
 static expr *parse_column(parser *p) {
   expr *e = node(p, EXPR_COLUMN);
-  if (!e) return NULL;
+  if (!e) return nullptr;
   e->is_quoted = p->at->kind != TOKEN_WORD;
   do {
     e->schema = e->qualifier;
     e->qualifier = e->name;
-    if (!(e->name = parse_name(p, "a column"))) return NULL;
+    if (!(e->name = parse_name(p, "a column"))) return nullptr;
   } while (!e->schema && parser_accept(p, "."));
   if (p->row && e->qualifier && strcmp(e->qualifier, "self") == 0) e->qualifier = p->row;
   return e;
@@ -188,20 +189,20 @@ static expr *parse_literal(parser *p) {
   expr *e = node(p, EXPR_LITERAL);
   const token *t = p->at++;
   if (e && t->kind == TOKEN_STRING) e->constant = text_value(token_unquote(p->arena, t));
-  return failed(p->arena->error) ? NULL : e;
+  return failed(p->arena->error) ? nullptr : e;
 }
 
 static expr *parse_keyword_primary(parser *p) {
   if (parser_sees(p, "NULL")) return parse_literal(p);
   if (parser_sees(p, "CASE")) return parse_case(p);
-  if (!parser_sees(p, "EXISTS")) return parser_fail(p, "an expression"), NULL;
+  if (!parser_sees(p, "EXISTS")) return parser_fail(p, "an expression"), nullptr;
   expr *e = node(p, EXPR_EXISTS);
   p->at++;
   return add_subquery(p, closed_by(p, e, "("));
 }
 
 /* Kept out of the recursive function below, so that its locals are not on every level's stack. */
-__attribute__((noinline)) static expr *parse_primary(parser *p) {
+[[gnu::noinline]] static expr *parse_primary(parser *p) {
   switch (p->at->kind) {
   case TOKEN_NUMBER: return parse_number(p);
   case TOKEN_BLOB: return parse_blob(p);
@@ -213,7 +214,7 @@ __attribute__((noinline)) static expr *parse_primary(parser *p) {
     if (parser_sees(p, "CURRENT_DATE") || parser_sees(p, "CURRENT_TIME") ||
         parser_sees(p, "CURRENT_TIMESTAMP")) {
       expr *e = node(p, EXPR_CALL);
-      return e && (e->name = parse_name(p, "a function")) ? e : NULL;
+      return e && (e->name = parse_name(p, "a function")) ? e : nullptr;
     }
     return parse_column(p);
   default: return parse_keyword_primary(p);
@@ -236,15 +237,15 @@ static expr *parse_operand(parser *p) {
 /* in = IN ("(" [query | arguments] ")" | table) */
 static expr *parse_in(parser *p, expr *e) {
   if (!parser_accept(p, "(")) {
-    source_list table = {0};
-    if (!source_list_add(p->arena, &table, parse_named_source(p))) return NULL;
-    return (e->query = query_of_everything(p, table)) ? e : NULL;
+    source_list table = {};
+    if (!source_list_add(p->arena, &table, parse_named_source(p))) return nullptr;
+    return (e->query = query_of_everything(p, table)) ? e : nullptr;
   }
   if (starts_query(p->at)) return add_subquery(p, e);
   return closed_by(p, parser_sees(p, ")") ? e : add_arguments(p, e), ")");
 }
 
-static const char *const MATCHERS[] = {"LIKE", "GLOB", "REGEXP", "MATCH", NULL};
+static const char *const MATCHERS[] = {"LIKE", "GLOB", "REGEXP", "MATCH", nullptr};
 
 static bool starts_test(const token *t) {
   if (t->kind != TOKEN_WORD && t->kind != TOKEN_RESERVED) return false;
@@ -254,7 +255,7 @@ static bool starts_test(const token *t) {
 
 /* test = [NOT] (in | BETWEEN expr AND expr | matcher expr [ESCAPE expr]) | ISNULL | NOTNULL | NOT
  * NULL */
-__attribute__((noinline)) static expr *parse_test(parser *p, expr *left) {
+[[gnu::noinline]] static expr *parse_test(parser *p, expr *left) {
   bool negated = parser_accept(p, "NOT") || parser_sees(p, "NOTNULL");
   if (token_in(p->at, "NULL ISNULL NOTNULL")) {
     p->at++;
@@ -262,7 +263,7 @@ __attribute__((noinline)) static expr *parse_test(parser *p, expr *left) {
                        expr_constant(p->arena, NULL_VALUE));
   }
   expr *e = expr_add(p->arena, expr_new(p->arena, EXPR_IN, left->offset), left);
-  if (!e) return NULL;
+  if (!e) return nullptr;
   e->negated = negated;
   if (parser_accept(p, "IN")) return parse_in(p, e);
   if (parser_accept(p, "BETWEEN")) {
@@ -284,15 +285,15 @@ static operation binary_operation(const token *t) {
 
 /* is = IS [NOT] [DISTINCT FROM] */
 static operation parse_rest_of_is(parser *p) {
-  static const char *const DISTINCT_FROM[] = {"DISTINCT FROM", NULL};
+  static const char *const DISTINCT_FROM[] = {"DISTINCT FROM", nullptr};
   bool negated = parser_accept(p, "NOT");
-  return negated != (parser_phrase(p, DISTINCT_FROM) != NULL) ? OP_IS_NOT : OP_IS;
+  return negated != (parser_phrase(p, DISTINCT_FROM) != nullptr) ? OP_IS_NOT : OP_IS;
 }
 
 /* expr = operand {operator expr | test | COLLATE name}, with no operator that binds below `floor`
  */
 static expr *parse_above(parser *p, precedence floor) {
-  expr *e = parser_descend(p, 1) ? parse_operand(p) : NULL;
+  expr *e = parser_descend(p, 1) ? parse_operand(p) : nullptr;
   while (e) {
     operation op = binary_operation(p->at);
     if (op && OPERATORS[op].binds >= floor) {
@@ -303,7 +304,7 @@ static expr *parse_above(parser *p, precedence floor) {
       e = parse_test(p, e);
     } else if (floor <= BINDS_COLLATE && parser_accept(p, "COLLATE")) {
       e = expr_add(p->arena, expr_new(p->arena, EXPR_COLLATE, e->offset), e);
-      if (e && !(e->name = parse_name(p, "a collation"))) e = NULL;
+      if (e && !(e->name = parse_name(p, "a collation"))) e = nullptr;
     } else {
       break;
     }
@@ -326,9 +327,9 @@ bool parse_expr_list(parser *p, expr_list *list) {
 }
 
 expr *sql_template(arena *a, const char *sql, const char *row, expr *const *holes) {
-  if (!sql || failed(a->error)) return NULL;
+  if (!sql || failed(a->error)) return nullptr;
   parser p = {.arena = a, .sql = text_of(sql), .row = row ? row : "self", .holes = holes};
   p.first = p.at = sql_tokenize(a, p.sql);
-  expr *e = p.at ? parse_expr(&p) : NULL;
-  return e && (p.at->kind == TOKEN_END || parser_fail(&p, "the end")) ? e : NULL;
+  expr *e = p.at ? parse_expr(&p) : nullptr;
+  return e && (p.at->kind == TOKEN_END || parser_fail(&p, "the end")) ? e : nullptr;
 }

@@ -4,7 +4,7 @@
 /* A nested query takes far more stack than a nested expression, in SQLite too. */
 enum { QUERY_DEPTH_COST = 5 };
 
-#define PHRASES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define PHRASES(...) ((const char *const[]){__VA_ARGS__, nullptr})
 #define WRITES "INSERT UPDATE DELETE REPLACE MERGE"
 #define JOIN_WORDS "NATURAL LEFT RIGHT FULL OUTER INNER CROSS"
 
@@ -81,16 +81,16 @@ static bool parse_frame(parser *p, window *frame) {
 /* window = "(" [name] [PARTITION BY exprs] order_by frame ")" */
 window *parse_window(parser *p) {
   window *frame = ARENA_NEW(p->arena, window);
-  if (!frame || !parser_expect(p, "(") || !parser_descend(p, QUERY_DEPTH_COST)) return NULL;
+  if (!frame || !parser_expect(p, "(") || !parser_descend(p, QUERY_DEPTH_COST)) return nullptr;
   bool has_base = p->at->kind == TOKEN_QUOTED ||
                   (p->at->kind == TOKEN_WORD && !token_in(p->at, "PARTITION ROWS RANGE GROUPS"));
-  if (has_base && !(frame->base = parse_name(p, "a window"))) return NULL;
+  if (has_base && !(frame->base = parse_name(p, "a window"))) return nullptr;
   if (parser_accept(p, "PARTITION") &&
       !(parser_expect(p, "BY") && parse_expr_list(p, &frame->partition)))
-    return NULL;
+    return nullptr;
   bool ok = parse_order_by(p, &frame->order) && parse_frame(p, frame) && parser_expect(p, ")");
   p->depth -= QUERY_DEPTH_COST;
-  return ok ? frame : NULL;
+  return ok ? frame : nullptr;
 }
 
 static source *new_source(parser *p) {
@@ -102,20 +102,20 @@ static source *new_source(parser *p) {
 /* table = [name "."] name ["(" [exprs] ")"] */
 source *parse_named_source(parser *p) {
   source *from = new_source(p);
-  if (!from || !(from->name = parse_name(p, "a table"))) return NULL;
+  if (!from || !(from->name = parse_name(p, "a table"))) return nullptr;
   if (parser_accept(p, ".")) {
     from->schema = from->name;
-    if (!(from->name = parse_name(p, "a table"))) return NULL;
+    if (!(from->name = parse_name(p, "a table"))) return nullptr;
   }
   if (!(from->is_call = parser_accept(p, "("))) return from;
   return (parser_sees(p, ")") || parse_expr_list(p, &from->arguments)) && parser_expect(p, ")")
              ? from
-             : NULL;
+             : nullptr;
 }
 
 query *query_of_everything(parser *p, source_list from) {
   query *q = query_new(p->arena);
-  if (!q || !ARENA_PUSH(p->arena, q->cores[0]->columns, q->cores[0]->column_count)) return NULL;
+  if (!q || !ARENA_PUSH(p->arena, q->cores[0]->columns, q->cores[0]->column_count)) return nullptr;
   q->cores[0]->from = from;
   return q;
 }
@@ -126,33 +126,33 @@ static bool parse_joins(parser *p, source_list *list);
 static source *parse_nested_source(parser *p) {
   source *from = new_source(p);
   p->at++;
-  if (!from || !parser_descend(p, QUERY_DEPTH_COST * !starts_query(p->at))) return NULL;
-  bool ok =
-      starts_query(p->at) ? (from->query = parse_query(p)) != NULL : parse_joins(p, &from->group);
+  if (!from || !parser_descend(p, QUERY_DEPTH_COST * !starts_query(p->at))) return nullptr;
+  bool ok = starts_query(p->at) ? (from->query = parse_query(p)) != nullptr
+                                : parse_joins(p, &from->group);
   if (!from->query) p->depth -= QUERY_DEPTH_COST;
-  if (!ok || !parser_expect(p, ")")) return NULL;
+  if (!ok || !parser_expect(p, ")")) return nullptr;
   return from->group.count == 1 ? from->group.at[0] : from;
 }
 
 /* source = (table | nested) alias [INDEXED BY name | NOT INDEXED] */
 static source *parse_source(parser *p) {
   source *from = parser_sees(p, "(") ? parse_nested_source(p) : parse_named_source(p);
-  if (!from || !parse_alias(p, &from->alias)) return NULL;
+  if (!from || !parse_alias(p, &from->alias)) return nullptr;
   if (from->alias && from->group.count) {
-    if (!(from->query = query_of_everything(p, from->group))) return NULL;
-    from->group = (source_list){0};
+    if (!(from->query = query_of_everything(p, from->group))) return nullptr;
+    from->group = (source_list){};
   }
   if (from->alias && parser_sees(p, "(") && !(from->name && same_name(from->name, "lateral"))) {
     parser_fail(p, "the next clause");
     error_hint(p->arena->error,
                "name the columns inside the subquery, or write WITH t(a, b) AS (...)");
-    return NULL;
+    return nullptr;
   }
   if (!from->name) return from;
   from->not_indexed = parser_phrase(p, PHRASES("NOT INDEXED"));
   return !parser_phrase(p, PHRASES("INDEXED BY")) || (from->index_name = parse_name(p, "an index"))
              ? from
-             : NULL;
+             : nullptr;
 }
 
 /* join = "," | {NATURAL | LEFT | RIGHT | FULL | OUTER | INNER | CROSS} JOIN */
@@ -229,7 +229,7 @@ static bool parse_window_clause(parser *p, select_core *core) {
   if (!parser_accept(p, "WINDOW")) return true;
   do {
     const char *name = parse_name(p, "a window's name");
-    window **frame = name ? ARENA_PUSH(p->arena, core->windows, core->window_count) : NULL;
+    window **frame = name ? ARENA_PUSH(p->arena, core->windows, core->window_count) : nullptr;
     if (!frame || !parser_expect(p, "AS") || !(*frame = parse_window(p))) return false;
     (*frame)->name = name;
   } while (parser_accept(p, ","));
@@ -260,14 +260,15 @@ static bool parse_core(parser *p, select_core *core) {
 /* common_table = name [names] AS [[NOT] MATERIALIZED] "(" query ")" */
 static common_table *parse_common_table(parser *p) {
   common_table *cte = ARENA_NEW(p->arena, common_table);
-  if (!cte) return NULL;
+  if (!cte) return nullptr;
   cte->offset = parser_offset(p);
-  if (!(cte->name = parse_name(p, "a name"))) return NULL;
-  if (parser_sees(p, "(") && !parse_names(p, &cte->column_names, &cte->column_count)) return NULL;
-  if (!parser_expect(p, "AS")) return NULL;
+  if (!(cte->name = parse_name(p, "a name"))) return nullptr;
+  if (parser_sees(p, "(") && !parse_names(p, &cte->column_names, &cte->column_count))
+    return nullptr;
+  if (!parser_expect(p, "AS")) return nullptr;
   cte->materialized = parser_phrase(p, PHRASES("MATERIALIZED", "NOT MATERIALIZED"));
   return parser_expect(p, "(") && (cte->query = parse_query(p)) && parser_expect(p, ")") ? cte
-                                                                                         : NULL;
+                                                                                         : nullptr;
 }
 
 /* with = [WITH [RECURSIVE] common_table {"," common_table}] */
@@ -293,18 +294,19 @@ static bool parse_limit(parser *p, query *q) {
 
 /* query = with core {(UNION [ALL] | INTERSECT | EXCEPT) core} order_by limit */
 query *parse_query(parser *p) {
-  static const char *const COMBINERS[] = {"UNION ALL", "UNION", "INTERSECT", "EXCEPT", NULL};
+  static const char *const COMBINERS[] = {"UNION ALL", "UNION", "INTERSECT", "EXCEPT", nullptr};
   query *q = query_new(p->arena);
   if (!q || !parser_descend(p, QUERY_DEPTH_COST) || !parse_with(p, q) ||
       !parse_core(p, q->cores[0]))
-    return NULL;
+    return nullptr;
   for (const char *combiner; (combiner = parser_phrase(p, COMBINERS));) {
     select_core **core = ARENA_PUSH(p->arena, q->cores, q->core_count);
-    if (!core || !(*core = ARENA_NEW(p->arena, select_core)) || !parse_core(p, *core)) return NULL;
+    if (!core || !(*core = ARENA_NEW(p->arena, select_core)) || !parse_core(p, *core))
+      return nullptr;
     (*core)->combiner = combiner;
   }
   bool ends_in_values = q->cores[q->core_count - 1]->rows.count;
-  if (!ends_in_values && !(parse_order_by(p, &q->order) && parse_limit(p, q))) return NULL;
+  if (!ends_in_values && !(parse_order_by(p, &q->order) && parse_limit(p, q))) return nullptr;
   p->depth -= QUERY_DEPTH_COST;
   return q;
 }
@@ -331,21 +333,21 @@ query *sql_parse(arena *a, text sql) {
                  LONGEST_SQL);
     error_hint(a->error,
                "pass a long list as one parameter: x IN (SELECT value FROM json_each(:list))");
-    return NULL;
+    return nullptr;
   }
   parser p = {.arena = a, .sql = sql.at ? sql : TEXT("")};
   p.first = p.at = sql_tokenize(a, p.sql);
-  if (!p.at || !find_statement(&p)) return NULL;
+  if (!p.at || !find_statement(&p)) return nullptr;
   if (!starts_query(p.at) &&
       token_in(p.at,
                "CREATE DROP ALTER PRAGMA ATTACH DETACH VACUUM REINDEX ANALYZE BEGIN COMMIT END "
                "ROLLBACK SAVEPOINT RELEASE EXPLAIN SHOW DESCRIBE SET TRUNCATE GRANT COPY"))
-    return refuse_write(&p, "unsupported_syntax"), NULL;
+    return refuse_write(&p, "unsupported_syntax"), nullptr;
   query *q = parse_query(&p);
   if (!q || p.at->kind == TOKEN_END || parser_sees(&p, ";")) return q;
   if (token_is(p.at - 1, "FOR") && parser_sees(&p, "UPDATE"))
     refuse_write(&p, "not_read_only");
   else
     parser_fail(&p, "the end of the statement");
-  return NULL;
+  return nullptr;
 }

@@ -40,7 +40,7 @@ static const char *hint_for_phrase(const token *before, const token *at) {
            "LIMIT n) UNION ...";
   if (at->kind == TOKEN_STRING && token_in(before, "DATE TIME TIMESTAMP TIMESTAMPTZ"))
     return "write the string alone, as in start_time >= '2026-03-11T13:07:00Z'";
-  return NULL;
+  return nullptr;
 }
 
 static const char *hint_for(const parser *p) {
@@ -91,7 +91,7 @@ const char *parser_phrase(parser *p, const char *const *phrases) {
     p->at = at;
     return *phrases;
   }
-  return NULL;
+  return nullptr;
 }
 
 const char *parse_name(parser *p, const char *what) {
@@ -99,5 +99,5 @@ const char *parse_name(parser *p, const char *what) {
   if (kind == TOKEN_WORD || kind == TOKEN_QUOTED || kind == TOKEN_STRING)
     return token_unquote(p->arena, p->at++).at;
   parser_fail(p, what);
-  return NULL;
+  return nullptr;
 }

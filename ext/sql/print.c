@@ -292,7 +292,7 @@ static void print_source(printer *p, const source *from) {
   } else if (from->cte && p->stands_alone && !from->cte->is_recursive) {
     put(p, "(WITH "), print_common_table(p, from->cte);
     put_name(p, " SELECT * FROM ", name), put(p, ")");
-    name = NULL;
+    name = nullptr;
   } else {
     put_name(p, "", name);
   }
@@ -366,14 +366,14 @@ void print_query(printer *p, const query *q) {
 
 const char *print_finish(printer *p) {
   const char *sql = arena_adopt(p->arena, &p->out).at;
-  return failed(p->arena->error) ? NULL : sql;
+  return failed(p->arena->error) ? nullptr : sql;
 }
 
 bool print_bind(const printer *p, sqlite3_stmt *statement) {
   for (int i = 0; i < p->parameters.count; i++) {
     const expr *e = p->parameters.at[i];
     int place = sqlite3_bind_parameter_index(statement, e->name);
-    int rc = e->pointer ? sqlite3_bind_pointer(statement, place, e->pointer, BOUND_POINTER, NULL)
+    int rc = e->pointer ? sqlite3_bind_pointer(statement, place, e->pointer, BOUND_POINTER, nullptr)
                         : value_bind(e->constant, statement, place);
     if (!error_check(p->arena->error, sqlite3_db_handle(statement), rc)) return false;
   }

@@ -41,7 +41,7 @@ operation mirrored(operation op) {
 
 expr *expr_new(arena *a, expr_kind kind, int offset) {
   expr *e = ARENA_NEW(a, expr);
-  if (!e) return NULL;
+  if (!e) return nullptr;
   e->kind = kind;
   e->offset = offset;
   e->height = 1;
@@ -49,56 +49,56 @@ expr *expr_new(arena *a, expr_kind kind, int offset) {
 }
 
 bool expr_list_add(arena *a, expr_list *list, expr *item) {
-  expr **slot = item ? ARENA_PUSH(a, list->at, list->count) : NULL;
+  expr **slot = item ? ARENA_PUSH(a, list->at, list->count) : nullptr;
   if (slot) *slot = item;
   return slot;
 }
 
 bool source_list_add(arena *a, source_list *list, source *item) {
-  source **slot = item ? ARENA_PUSH(a, list->at, list->count) : NULL;
+  source **slot = item ? ARENA_PUSH(a, list->at, list->count) : nullptr;
   if (slot) *slot = item;
   return slot;
 }
 
 expr *expr_add(arena *a, expr *parent, expr *operand) {
-  if (!parent || !expr_list_add(a, &parent->arguments, operand)) return NULL;
+  if (!parent || !expr_list_add(a, &parent->arguments, operand)) return nullptr;
   if (operand->height >= parent->height) parent->height = operand->height + 1;
   if (parent->height <= TALLEST_EXPRESSION) return parent;
   error_refuse(a->error, "unsupported_syntax", operand->offset,
                "the expression nests more than %d deep", TALLEST_EXPRESSION);
   error_hint(a->error, "write a long run of alternatives as a list: x IN (a, b, ...)");
-  return NULL;
+  return nullptr;
 }
 
 expr *expr_constant(arena *a, value constant) {
   expr *e = expr_new(a, EXPR_LITERAL, NO_OFFSET);
   if (e) e->constant = constant;
-  return constant.type == VALUE_TEXT && !constant.bytes.at ? NULL : e;
+  return constant.type == VALUE_TEXT && !constant.bytes.at ? nullptr : e;
 }
 
 expr *expr_parameter(arena *a, int number, value constant) {
   expr *e = expr_new(a, EXPR_PARAMETER, NO_OFFSET);
-  if (!e) return NULL;
+  if (!e) return nullptr;
   e->is_ours = true;
   e->constant = constant;
   /* A caller's parameter cannot begin with a digit. */
-  return (e->name = arena_format(a, ":%d", number)) ? e : NULL;
+  return (e->name = arena_format(a, ":%d", number)) ? e : nullptr;
 }
 
 expr *expr_column(arena *a, const char *qualifier, const char *name) {
-  expr *e = name ? expr_new(a, EXPR_COLUMN, NO_OFFSET) : NULL;
+  expr *e = name ? expr_new(a, EXPR_COLUMN, NO_OFFSET) : nullptr;
   if (e) e->qualifier = qualifier, e->name = name;
   return e;
 }
 
 expr *expr_of_source(arena *a, source *from, int column) {
-  expr *e = expr_column(a, NULL, from->columns[column].name);
+  expr *e = expr_column(a, nullptr, from->columns[column].name);
   if (e) e->source = from, e->column = column;
   return e;
 }
 
 static expr *operation_on(arena *a, expr_kind kind, operation op, expr *first) {
-  expr *e = first ? expr_new(a, kind, first->offset) : NULL;
+  expr *e = first ? expr_new(a, kind, first->offset) : nullptr;
   if (e) e->op = op;
   return expr_add(a, e, first);
 }
@@ -118,7 +118,7 @@ expr *expr_call(arena *a, const char *name, expr *first) {
 }
 
 expr *expr_copy(arena *a, const expr *original) {
-  expr *e = original ? arena_take(a, sizeof *e) : NULL;
+  expr *e = original ? arena_take(a, sizeof *e) : nullptr;
   if (e) *e = *original;
   return e;
 }
@@ -136,12 +136,12 @@ bool expr_become(expr *node, const expr *replacement) {
 
 query *query_new(arena *a) {
   query *q = ARENA_NEW(a, query);
-  select_core **core = q ? ARENA_PUSH(a, q->cores, q->core_count) : NULL;
-  return core && (*core = ARENA_NEW(a, select_core)) ? q : NULL;
+  select_core **core = q ? ARENA_PUSH(a, q->cores, q->core_count) : nullptr;
+  return core && (*core = ARENA_NEW(a, select_core)) ? q : nullptr;
 }
 
 result_column *core_add_column(arena *a, select_core *core, expr *e) {
-  result_column *column = e ? ARENA_PUSH(a, core->columns, core->column_count) : NULL;
+  result_column *column = e ? ARENA_PUSH(a, core->columns, core->column_count) : nullptr;
   if (column) column->value = e, column->offset = e->offset;
   return column;
 }
@@ -165,12 +165,13 @@ query *query_of_source(const source *from) {
 
 expr *definition_of(const expr *column) {
   const query *q =
-      column->kind == EXPR_COLUMN && column->source ? query_of_source(column->source) : NULL;
-  return q ? q->cores[0]->columns[column->column].value : NULL;
+      column->kind == EXPR_COLUMN && column->source ? query_of_source(column->source) : nullptr;
+  return q ? q->cores[0]->columns[column->column].value : nullptr;
 }
 
 expr *dissolved_definition(const expr *column) {
-  if (column->kind != EXPR_COLUMN || !column->source || !column->source->is_dissolved) return NULL;
+  if (column->kind != EXPR_COLUMN || !column->source || !column->source->is_dissolved)
+    return nullptr;
   const query *equivalent = column->source->equivalent;
   return equivalent ? equivalent->cores[0]->columns[column->column].value : definition_of(column);
 }

@@ -42,7 +42,7 @@ static usage usage_at(text attributes, const char *group) {
 const char *const TOKEN_PATHS[] = {
     "$.\"llm\".\"token_count\"",    "$.\"llm.token_count\"",
     "$.\"llm.token_count.prompt\"", "$.\"llm.token_count.completion\"",
-    "$.\"llm.token_count.total\"",  NULL};
+    "$.\"llm.token_count.total\"",  nullptr};
 
 usage attribute_tokens(text attributes) {
   usage tokens = usage_at(attributes, "llm.token_count");

@@ -52,7 +52,7 @@ const void *cache_find(trace_cache *cache, connection *c, int64_t trace, error *
   if (!write_marks_equal(mark, cache->mark) && !connection_write_under_way(c)) cache_empty(cache);
   cache->mark = mark;
   cache->memory.error = e;
-  const void *item = NULL;
+  const void *item = nullptr;
   uint32_t number = intern_find(&cache->traces, key_of(&trace));
   if (number == INTERN_NONE)
     make_room(cache, c, e);
@@ -65,7 +65,7 @@ const void *cache_add(trace_cache *cache, int64_t trace, const void *item, size_
   if (!buffer_reserve(&cache->items, sizeof item) ||
       intern(&cache->traces, key_of(&trace)) == INTERN_NONE) {
     error_no_memory(cache->memory.error);
-    return NULL;
+    return nullptr;
   }
   buffer_add(&cache->items, &item, sizeof item);
   bytes += BYTES_PER_ENTRY;
@@ -85,5 +85,5 @@ void cache_free(trace_cache *cache) {
   intern_free(&cache->traces);
   buffer_free(&cache->items);
   sqlite3_free(cache->seen);
-  *cache = (trace_cache){0};
+  *cache = (trace_cache){};
 }

@@ -4,7 +4,7 @@
 #include "tree/source.h"
 
 bool details_read(connection *c, arena *a, int64_t span, const char *columns, text *cells) {
-  buffer sql = {0};
+  buffer sql = {};
   int count = 0;
   const char *rest = columns;
   for (text word; next_word(&rest, &word); cells[count++] = NO_TEXT) {
@@ -22,7 +22,7 @@ bool details_read(connection *c, arena *a, int64_t span, const char *columns, te
     text stored = text_is(word, "attributes") || text_is(word, "events")
                       ? document_text(c, a, sqlite3_column_value(row, i))
                       : text_of_column(row, i);
-    const char *copy = stored.at ? arena_copy(a, stored) : NULL;
+    const char *copy = stored.at ? arena_copy(a, stored) : nullptr;
     if (copy)
       cells[i] = (text){copy, stored.size};
     else

@@ -62,7 +62,7 @@ static inline bool list_children(forest *f, const sort_item *listed) {
 
 /* Spans mostly arrive as they end, so siblings are nearly in order already. */
 static void order_children(forest *f, unsigned needs, sort_item *by_start) {
-  if (!(needs & NEED_CRITICAL_PATH) && list_children(f, NULL)) return;
+  if (!(needs & NEED_CRITICAL_PATH) && list_children(f, nullptr)) return;
   for (uint32_t i = 0; i < f->count; i++) by_start[i] = (sort_item){f->nodes[i].start, i};
   sort_items(by_start, f->count);
   list_children(f, by_start);
@@ -89,7 +89,7 @@ static uint32_t walk_depth_first(forest *f) {
 }
 
 static void cut_cycle(forest *f, span_node *member, const int64_t *cut_at) {
-  span_node *least = member, *asked = NULL;
+  span_node *least = member, *asked = nullptr;
   for (; !member->in_cycle; member = &f->nodes[member->parent]) {
     member->in_cycle = true;
     if (text_compare(member->span_id, least->span_id) < 0) least = member;
@@ -137,9 +137,9 @@ bool forest_finish(forest_builder *builder, connection *c, arena *a, unsigned ne
   bool is_linked = builder->is_linked;
   builder->nodes.size = 0, builder->is_linked = false;
   f->nodes = (span_node *)(void *)builder->nodes.at;
-  f->order = has_room ? arena_take(a, f->count * sizeof *f->order) : NULL;
+  f->order = has_room ? arena_take(a, f->count * sizeof *f->order) : nullptr;
   if (!f->order) return error_no_memory(a->error);
-  *of_trace = (span_node){0};
+  *of_trace = (span_node){};
 
   void *scratch = builder->scratch.at;
   if (!is_linked) find_parents(f, scratch);

@@ -75,7 +75,7 @@ typedef struct {
 /* A node whose fields for the source are not yet set; NULL without memory. Add the spans of a trace
  * in row id order. */
 static inline span_node *forest_add(forest_builder *builder) {
-  if (!buffer_reserve(&builder->nodes, sizeof(span_node))) return NULL;
+  if (!buffer_reserve(&builder->nodes, sizeof(span_node))) return nullptr;
   span_node *node = (span_node *)(void *)(builder->nodes.at + builder->nodes.size);
   builder->nodes.size += sizeof *node;
   memset(&node->self_time, 0, sizeof *node - offsetof(span_node, self_time));

@@ -93,8 +93,8 @@ void measure_critical_path(forest *f, sort_item *by_start) {
 }
 
 bool measure_repeats(forest *f) {
-  intern_table groups = {0};
-  buffer key = {0};
+  intern_table groups = {};
+  buffer key = {};
   uint32_t done = 0;
   for (; done < f->count; done++) {
     span_node *node = &f->nodes[done];
@@ -107,7 +107,7 @@ bool measure_repeats(forest *f) {
   }
   /* So far repeat_count is the number of the span's group. */
   size_t bytes = (groups.count + (size_t)1) * sizeof(uint32_t);
-  uint32_t *sizes = done == f->count ? sqlite3_malloc64(bytes) : NULL;
+  uint32_t *sizes = done == f->count ? sqlite3_malloc64(bytes) : nullptr;
   bool ok = sizes;
   if (ok) {
     memset(sizes, 0, bytes);

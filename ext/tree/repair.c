@@ -10,13 +10,12 @@ static const char REPAIR_SQL[] =
         "t.") " FROM spans_tree t "
               "WHERE s.id = +t.id AND " TOTAL_COLUMNS("s.") " IS NOT " TOTAL_COLUMNS("t.");
 
-void spans_repair_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count, (void)arguments;
+void spans_repair_function(sqlite3_context *context, int, sqlite3_value **) {
   connection *c = sqlite3_user_data(context);
   error e;
   error_clear(&e);
   transaction writing;
-  sqlite3_stmt *update = NULL;
+  sqlite3_stmt *update = nullptr;
   if (transaction_begin(&writing, c, "spans_repair", &e) &&
       connection_prepare(c, REPAIR_SQL, &update, &e))
     connection_step(c, update, &e);

@@ -79,7 +79,7 @@ static size_t row_width(unsigned kept) {
 static const trace_totals *keep_totals(tally *t, forest f) {
   size_t bytes = sizeof(trace_totals) + (f.count + (size_t)1) * row_width(t->kept) * sizeof(double);
   trace_totals *totals = arena_take(&t->cache.memory, bytes);
-  if (!totals) return NULL;
+  if (!totals) return nullptr;
   totals->span_count = f.count;
   for (size_t i = 0, at = 0; i <= f.count; i++) {
     totals->cells[at++].id = f.nodes[i].id;
@@ -111,7 +111,7 @@ static void read_ahead(tally *t, int64_t trace, arena *scratch) {
       t->traces_read < (fits ? t->id_count : SPANS_THAT_FIT) / SPANS_PER_TRACE_READ)
     return;
   t->traces_read = 0;
-  if (!source_use_index(&t->source, fits ? NULL : &trace, e) || !start_map(t, e)) return;
+  if (!source_use_index(&t->source, fits ? nullptr : &trace, e) || !start_map(t, e)) return;
   for (forest f; cache_stretch(&t->cache) && source_read_next(&t->source, scratch, &f);
        arena_reset(scratch)) {
     if (!cache_find(&t->cache, c, f.trace, e) && !keep_totals(t, f)) break;
@@ -129,20 +129,20 @@ static const trace_totals *find_mapped(tally *t, sqlite3_value *root, place *at,
   if (!t->trace_of || sqlite3_value_type(root) != SQLITE_INTEGER ||
       sqlite3_txn_state(c->db, "main") != SQLITE_TXN_READ ||
       !write_marks_equal(t->mapped_at, connection_write_mark(c)))
-    return NULL;
+    return nullptr;
   uint64_t offset = (uint64_t)sqlite3_value_int64(root) - (uint64_t)t->lowest_id;
   *at = (place){offset < (uint64_t)t->id_count ? t->trace_of[offset] : 0, sqlite3_value_int64(root),
                 true};
-  return at->trace ? cache_find(&t->cache, c, at->trace, e) : NULL;
+  return at->trace ? cache_find(&t->cache, c, at->trace, e) : nullptr;
 }
 
 static const trace_totals *read_totals(tally *t, int64_t trace, arena *scratch) {
   forest f;
   arena_reset(scratch);
   const trace_totals *totals =
-      source_read(&t->source, trace, NULL, scratch, &f) ? keep_totals(t, f) : NULL;
+      source_read(&t->source, trace, nullptr, scratch, &f) ? keep_totals(t, f) : nullptr;
   if (totals) read_ahead(t, trace, scratch);
-  return failed(scratch->error) ? NULL : totals;
+  return failed(scratch->error) ? nullptr : totals;
 }
 
 /* NaN when the root or the amount is unknown, and on an error. */
@@ -193,8 +193,7 @@ static void fixed_total(sqlite3_context *context, sqlite3_value *root, amount wh
 }
 
 /* cumulative_errors(root) */
-void cumulative_errors_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void cumulative_errors_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   fixed_total(context, arguments[0], AMOUNT_ERRORS, NEED_STATUS);
 }
 
@@ -202,7 +201,7 @@ void cumulative_errors_function(sqlite3_context *context, int count, sqlite3_val
 void cumulative_tokens_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
   error e;
   error_clear(&e);
-  int part = tree_choice(count > 1 ? arguments[1] : NULL, "cumulative_tokens: the kind of token",
+  int part = tree_choice(count > 1 ? arguments[1] : nullptr, "cumulative_tokens: the kind of token",
                          "prompt completion total", &e);
   if (failed(&e))
     error_result(&e, context);
@@ -212,8 +211,7 @@ void cumulative_tokens_function(sqlite3_context *context, int count, sqlite3_val
 }
 
 /* cumulative_cost(root) */
-void cumulative_cost_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void cumulative_cost_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   fixed_total(context, arguments[0], AMOUNT_COST, NEED_COST);
 }
 
@@ -228,19 +226,18 @@ static tally *tally_of_sum(statement_state *state, connection *c, text expressio
   t->source.sum_sql = filter_number_sql(c, &t->compiled, expression);
   if (t->source.sum_sql)
     t->expression = (text){arena_copy(&t->compiled, expression), expression.size};
-  return t->expression.at ? t : NULL;
+  return t->expression.at ? t : nullptr;
 }
 
 /* cumulative_sum(root, expression) */
-void cumulative_sum_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void cumulative_sum_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   if (sqlite3_value_type(arguments[1]) == SQLITE_NULL) return;
   error e;
   error_clear(&e);
   text expression = text_of_argument(arguments[1]);
   if (!expression.at) return sqlite3_result_error_nomem(context);
   statement_state *state = state_of(context, &e);
-  tally *t = state ? tally_of_sum(state, sqlite3_user_data(context), expression, &e) : NULL;
+  tally *t = state ? tally_of_sum(state, sqlite3_user_data(context), expression, &e) : nullptr;
   result_total(context, AMOUNT_SUM,
                t ? total_below(t, arguments[0], AMOUNT_SUM, &state->memory) : NAN, &e);
 }

@@ -98,7 +98,7 @@ static sqlite3_stmt *statement_for(trace_source *s, source_query query, error *e
       [QUERY_TRACE_ID] = "SELECT id FROM main.traces WHERE trace_id = ?1",
       [QUERY_NAME_TRACE] = "SELECT trace_id FROM main.traces WHERE id = ?1"};
   if (!s->statements[query] && source_plan(s, e)) {
-    buffer sql = {0};
+    buffer sql = {};
     if (!FIXED[query]) write_span_query(&sql, s, query);
     connection_prepare(s->connection, FIXED[query] ? FIXED[query] : buffer_terminate(&sql),
                        &s->statements[query], e);
@@ -109,12 +109,12 @@ static sqlite3_stmt *statement_for(trace_source *s, source_query query, error *e
 
 sqlite3_stmt *source_first_row(trace_source *s, source_query query, value key, error *e) {
   sqlite3_stmt *rows = statement_for(s, query, e);
-  if (!rows) return NULL;
+  if (!rows) return nullptr;
   if (s->stepped & 1 << query) sqlite3_reset(rows);
   s->stepped |= 1 << query;
   bool has_row = error_check(e, s->connection->db, value_bind(key, rows, 1)) &&
                  connection_step(s->connection, rows, e);
-  return has_row ? rows : NULL;
+  return has_row ? rows : nullptr;
 }
 
 bool source_find(trace_source *s, source_query by, value key, place *found, error *e) {
@@ -145,7 +145,7 @@ bool source_find_root(trace_source *s, sqlite3_value *root, place *found, error 
 const span_node *place_in(const forest *f, place at) {
   uint32_t i =
       at.is_span ? search_row_ids(f->nodes, sizeof *f->nodes, f->count, at.span) : f->count;
-  return i == NO_NODE ? NULL : &f->nodes[i];
+  return i == NO_NODE ? nullptr : &f->nodes[i];
 }
 
 bool source_finish(trace_source *s, const int64_t *cut_at, arena *a, forest *f) {
@@ -161,7 +161,7 @@ static bool read_trace(trace_source *s, source_query query, value key, const int
   trace_reader reader = {s, a};
   if (row &&
       error_check(a->error, s->connection->db,
-                  sqlite3_bind_pointer(row, 2, &reader, READER_POINTER, NULL)) &&
+                  sqlite3_bind_pointer(row, 2, &reader, READER_POINTER, nullptr)) &&
       source_first_row(s, query, key, a->error))
     f->trace = sqlite3_column_int64(row, 1);
   sqlite3_reset(row);
@@ -175,7 +175,7 @@ bool source_read(trace_source *s, int64_t trace, const int64_t *cut_at, arena *a
 }
 
 bool source_read_named(trace_source *s, text trace_id, arena *a, forest *f) {
-  return read_trace(s, QUERY_NAMED_TRACE, text_value(trace_id), NULL, a, f);
+  return read_trace(s, QUERY_NAMED_TRACE, text_value(trace_id), nullptr, a, f);
 }
 
 bool source_read_span(trace_source *s, int64_t id, arena *a, span_node *node) {
@@ -201,7 +201,7 @@ bool source_read_next(trace_source *s, arena *a, forest *f) {
     s->is_walking = source_read_row(s, rows, a, forest_add(&s->builder)) &&
                     connection_step(s->connection, rows, a->error);
   while (s->is_walking && sqlite3_column_int64(rows, trace_column) == f->trace);
-  return source_finish(s, NULL, a, f);
+  return source_finish(s, nullptr, a, f);
 }
 
 text source_trace_id(trace_source *s, int64_t trace, arena *a) {
@@ -215,7 +215,7 @@ void source_rest(trace_source *s) {
   s->stepped = 0;
   s->is_walking = false;
   index_walk_close(s->indexed);
-  s->indexed = NULL;
+  s->indexed = nullptr;
   s->traces_walked = 0;
 }
 

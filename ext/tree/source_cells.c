@@ -20,7 +20,7 @@ static inline text take_text(cells *from) {
   sqlite3_value *cell = take(from);
   text stored = text_of_argument(cell);
   if (!stored.at && sqlite3_value_type(cell) != SQLITE_NULL) error_no_memory(from->memory->error);
-  const char *copy = stored.at ? arena_copy(from->memory, stored) : NULL;
+  const char *copy = stored.at ? arena_copy(from->memory, stored) : nullptr;
   return (text){copy, copy ? stored.size : 0};
 }
 
@@ -28,7 +28,7 @@ static inline int64_t take_time(cells *from) {
   value cell;
   int64_t micros;
   if (!value_of_argument(take(from), &cell)) return error_no_memory(from->memory->error), NO_TIME;
-  return time_of_value(cell, &micros, NULL) ? micros : NO_TIME;
+  return time_of_value(cell, &micros, nullptr) ? micros : NO_TIME;
 }
 
 static inline double take_number(cells *from, double otherwise) {
@@ -78,7 +78,7 @@ bool source_read_row(const trace_source *s, sqlite3_stmt *row, arena *a, span_no
 
 /* An aggregate, which spares a step and a lock for each of a trace's rows. */
 void source_take_span(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  trace_reader *reader = count ? sqlite3_value_pointer(arguments[0], READER_POINTER) : NULL;
+  trace_reader *reader = count ? sqlite3_value_pointer(arguments[0], READER_POINTER) : nullptr;
   if (reader &&
       !read_cells(reader->source, (cells){.arguments = arguments + 1, .memory = reader->memory},
                   forest_add(&reader->source->builder)))

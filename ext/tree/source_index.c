@@ -5,7 +5,7 @@
 bool source_use_index(trace_source *s, const int64_t *after, error *e) {
   if (s->indexed || s->needs & (NEED_COST | NEED_SUM) || !source_plan(s, e)) return s->indexed;
   walk_request request = {s->columns, !(s->needs & NEED_IDS),
-                          s->reads_attributes ? TOKEN_PATHS : NULL};
+                          s->reads_attributes ? TOKEN_PATHS : nullptr};
   s->indexed = index_walk_open(s->connection, request, e);
   if (s->indexed && after) index_walk_skip_through(s->indexed, *after);
   return s->indexed;
@@ -13,7 +13,7 @@ bool source_use_index(trace_source *s, const int64_t *after, error *e) {
 
 static inline text stored_text(const walked_span *span, walked_column column) {
   const vector *v = span->stored->columns[column];
-  const value *entry = v ? &v->entries[v->codes[span->row]] : NULL;
+  const value *entry = v ? &v->entries[v->codes[span->row]] : nullptr;
   return entry && entry->type == VALUE_TEXT ? entry->bytes : NO_TEXT;
 }
 
@@ -61,9 +61,9 @@ bool source_read_indexed(trace_source *s, arena *a, forest *f) {
   walked_trace t;
   if (!index_walk_next(s->indexed, &t, a->error)) return false;
   f->trace = t.trace;
-  if (t.count && add_walked(s, &t, a) && source_finish(s, NULL, a, f) &&
+  if (t.count && add_walked(s, &t, a) && source_finish(s, nullptr, a, f) &&
       !(t.is_linked && f->has_cycle))
     return true;
   forest_builder_free(&s->builder);
-  return !failed(a->error) && source_read(s, t.trace, NULL, a, f);
+  return !failed(a->error) && source_read(s, t.trace, nullptr, a, f);
 }

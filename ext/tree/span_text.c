@@ -116,8 +116,8 @@ static void write_head(page *p, text trace_id) {
   int64_t start, end;
   write_piece(p, "start: ", cells[START]);
   if ((source_allowed_needs(p->connection) & NEED_END) &&
-      time_of_value(text_value(cells[START]), &start, NULL) &&
-      time_of_value(text_value(cells[END]), &end, NULL))
+      time_of_value(text_value(cells[START]), &start, nullptr) &&
+      time_of_value(text_value(cells[END]), &end, nullptr))
     buffer_format(&p->out, " UTC, for %s", figure_duration(end - start).text);
   end_line(p);
   write_piece(p, "status: ", cells[STATUS]);
@@ -204,7 +204,7 @@ static void write_annotations(page *p, int64_t span) {
   if (!source_can_read(c, "span_annotations", "span_rowid", e) ||
       !source_can_read(c, "span_annotations", "name", e))
     return;
-  buffer sql = {0};
+  buffer sql = {};
   for (int i = 0; i < COLUMN_COUNT; i++)
     buffer_format(&sql, "%s %s", i ? "," : "SELECT",
                   source_can_read(c, "span_annotations", COLUMNS[i], e) ? COLUMNS[i] : "NULL");
@@ -245,8 +245,7 @@ static void write_page(page *p, trace_source *s, place at) {
   write_annotations(p, at.span);
 }
 
-void span_text_function(sqlite3_context *context, int count, sqlite3_value **arguments) {
-  (void)count;
+void span_text_function(sqlite3_context *context, int, sqlite3_value **arguments) {
   error e;
   error_clear(&e);
   arena memory = {.error = &e};

@@ -41,23 +41,23 @@ static const struct {
   unsigned needs;
   const char *reveals; /* hiding one of these columns of spans hides this one too */
 } COLUMNS[COLUMN_COUNT] = {
-    {"id", "INTEGER", 0, NULL},
-    {"span_id", "TEXT", NEED_IDS, NULL},
-    {"parent_id", "TEXT", NEED_IDS, NULL},
-    {"trace_id", "TEXT", 0, NULL},
-    {"depth", "INTEGER", 0, NULL},
-    {"position", "INTEGER", 0, NULL},
-    {"name", "TEXT", NEED_NAME, NULL},
-    {"span_kind", "TEXT", NEED_KIND, NULL},
-    {"status_code", "TEXT", NEED_STATUS, NULL},
-    {"start_time", TIME_COLUMN_TYPE, NEED_START, NULL},
-    {"end_time", TIME_COLUMN_TYPE, NEED_END, NULL},
+    {"id", "INTEGER", 0, nullptr},
+    {"span_id", "TEXT", NEED_IDS, nullptr},
+    {"parent_id", "TEXT", NEED_IDS, nullptr},
+    {"trace_id", "TEXT", 0, nullptr},
+    {"depth", "INTEGER", 0, nullptr},
+    {"position", "INTEGER", 0, nullptr},
+    {"name", "TEXT", NEED_NAME, nullptr},
+    {"span_kind", "TEXT", NEED_KIND, nullptr},
+    {"status_code", "TEXT", NEED_STATUS, nullptr},
+    {"start_time", TIME_COLUMN_TYPE, NEED_START, nullptr},
+    {"end_time", TIME_COLUMN_TYPE, NEED_END, nullptr},
     {"latency_ms", "REAL", NEED_TIMES, BOTH_TIMES},
     {"self_ms", "REAL", NEED_TIMES | NEED_SELF_TIME, BOTH_TIMES " latency_ms"},
-    {"child_count", "INTEGER", 0, NULL},
+    {"child_count", "INTEGER", 0, nullptr},
     {"repeat_count", "INTEGER", NEED_IDS | NEED_NAME | NEED_REPEATS, "name"},
-    {"is_orphan", "INTEGER", 0, NULL},
-    {"in_cycle", "INTEGER", 0, NULL},
+    {"is_orphan", "INTEGER", 0, nullptr},
+    {"in_cycle", "INTEGER", 0, nullptr},
     {"on_critical_path", "INTEGER", NEED_TIMES | NEED_CRITICAL_PATH, BOTH_TIMES},
     {"cumulative_error_count", "INTEGER", NEED_STATUS, "status_code"},
     {"cumulative_llm_token_count_prompt", "INTEGER", NEED_PROMPT, "llm_token_count_prompt"},
@@ -82,10 +82,9 @@ typedef struct {
   tree_cursor *heir;
 } tree_table;
 
-static int tree_connect(sqlite3 *db, void *aux, int count, const char *const *arguments,
-                        sqlite3_vtab **table, char **message) {
-  (void)count, (void)arguments, (void)message;
-  buffer sql = {0};
+static int tree_connect(sqlite3 *db, void *aux, int, const char *const *, sqlite3_vtab **table,
+                        char **) {
+  buffer sql = {};
   buffer_string(&sql, "CREATE TABLE x(");
   for (int i = 0; i < COLUMN_COUNT; i++)
     buffer_format(&sql, "%s %s, ", COLUMNS[i].name, COLUMNS[i].type);
@@ -139,7 +138,7 @@ static int tree_best_index(sqlite3_vtab *table, sqlite3_index_info *plan) {
   /* SQLite takes any table without statistics for a million rows, so a join pushes its keys down
    * only if reading everything costs more than a million look-ups. */
   plan->estimatedCost = is_narrow ? 50.0 + (double)plan->estimatedRows : 1e12;
-  buffer spelled = {0};
+  buffer spelled = {};
   table_number_plan(table, &spelled);
   return table_set_plan(plan, &spelled);
 }
@@ -160,7 +159,7 @@ static int tree_close(sqlite3_vtab_cursor *base) {
     *heir = *cursor, *cursor = unused;
   }
   walk_forget(&cursor->walk);
-  table->heir = NULL;
+  table->heir = nullptr;
   return table_keep_cursor(base, free_cursor);
 }
 
@@ -179,7 +178,7 @@ static bool is_hidden(connection *c, tree_column column) {
 static void choose_source(tree_cursor *cursor, unsigned used, uint64_t plan_number) {
   tree_table *table = (tree_table *)cursor->base.pVtab;
   connection *c = table->base.connection;
-  if (table->heir == cursor) table->heir = NULL;
+  if (table->heir == cursor) table->heir = nullptr;
   source_rest(&cursor->walk.source);
   /* An OR has a plan for each of its terms, and they use the same columns. */
   bool is_ready = cursor->has_searched || cursor->plan_number == plan_number;
@@ -220,7 +219,7 @@ static void start(tree_cursor *cursor, sqlite3_value *const *arguments, source_q
   int64_t max_depth = read_max_depth(cursor->arguments[ARGUMENT_MAX_DEPTH], e);
   bool climbs = tree_choice(arguments[ARGUMENT_DIRECTION], "spans_tree: direction",
                             "descendants ancestors", e) == ANCESTORS;
-  place from = {0};
+  place from = {};
   value wanted;
   if (key && !value_of_argument(key, &wanted)) error_no_memory(e);
   value named = cursor->arguments[ARGUMENT_ROOT];
@@ -244,20 +243,20 @@ static int tree_filter(sqlite3_vtab_cursor *base, int plan, const char *spelled,
   tree_cursor *cursor = (tree_cursor *)base;
   error e;
   error_clear(&e);
-  cursor->walk.node = NULL;
+  cursor->walk.node = nullptr;
   choose_source(cursor, (unsigned)plan >> COLUMNS_SHIFT, table_plan_number(&spelled));
   cursor->argument_memory.error = &e;
   arena_reset(&cursor->argument_memory);
   sqlite3_value *arguments[ARGUMENT_COUNT];
   int taken = 0;
   for (int i = 0; i < ARGUMENT_COUNT; i++) {
-    arguments[i] = plan & 1 << i ? values[taken++] : NULL;
+    arguments[i] = plan & 1 << i ? values[taken++] : nullptr;
     cursor->arguments[i] =
         arguments[i] ? value_keep_argument(&cursor->argument_memory, arguments[i]) : NULL_VALUE;
   }
   source_query by = (source_query)((plan >> KEY_SHIFT & KEY_MASK) - 1);
   if (by != QUERY_TRACE_ID || !(cursor->hidden & 1 << COLUMN_TRACE_ID))
-    start(cursor, arguments, by, taken < count ? values[taken] : NULL, &e);
+    start(cursor, arguments, by, taken < count ? values[taken] : nullptr, &e);
   return error_to_table(&e, base->pVtab);
 }
 
@@ -292,8 +291,8 @@ static int result_trace_id(tree_cursor *cursor, sqlite3_context *context) {
   return error_to_table(&e, cursor->base.pVtab);
 }
 
-__attribute__((noinline)) static int result_other(tree_cursor *cursor, sqlite3_context *context,
-                                                  int column) {
+[[gnu::noinline]] static int result_other(tree_cursor *cursor, sqlite3_context *context,
+                                          int column) {
   const walk *w = &cursor->walk;
   const span_node *node = w->node;
   switch (column) {

@@ -4,12 +4,12 @@ static const forest *read_into_cache(walk *w, int64_t trace, text trace_id) {
   arena *a = &w->cache.memory;
   forest *f = ARENA_NEW(a, forest);
   if (!f || !(trace_id.at ? source_read_named(&w->source, trace_id, a, f)
-                          : source_read(&w->source, trace, NULL, a, f)))
-    return NULL;
-  if (!f->count && trace_id.at) return NULL;
+                          : source_read(&w->source, trace, nullptr, a, f)))
+    return nullptr;
+  if (!f->count && trace_id.at) return nullptr;
   size_t node_bytes = (f->count + (size_t)1) * sizeof *f->nodes, text_bytes = 0;
   span_node *kept = arena_take(a, node_bytes);
-  if (!kept) return NULL;
+  if (!kept) return nullptr;
   f->nodes = memcpy(kept, f->nodes, node_bytes);
   for (const span_node *node = kept; node < kept + f->count; node++)
     text_bytes += node->span_id.size + node->parent_id.size + node->name.size + 32;
@@ -26,7 +26,7 @@ static void forget_trace(walk *w, error *e) {
   w->memory.error = e;
   arena_reset(&w->memory);
   w->trace_id = NO_TEXT;
-  w->node = w->entered = NULL;
+  w->node = w->entered = nullptr;
   w->first = w->top = 0;
 }
 
@@ -48,7 +48,7 @@ void walk_start(walk *w, walk_kind kind, place from, int64_t max_depth, error *e
   if (root && kind == WALK_SUBTREE && root->in_cycle && root->depth)
     root = source_read(&w->source, from.trace, &from.span, &w->memory, &w->forest)
                ? place_in(&w->forest, from)
-               : NULL;
+               : nullptr;
   if (!root) return;
   if (kind == WALK_SUBTREE) {
     start_below(w, root);
@@ -95,7 +95,7 @@ text walk_trace_id(walk *w, error *e) {
 void walk_forget(walk *w) {
   enum { WORTH_KEEPING = 64 << 10 };
   source_rest(&w->source);
-  w->node = NULL;
+  w->node = nullptr;
   cache_empty(&w->cache);
   if (w->source.builder.nodes.capacity + arena_size(&w->memory) + arena_size(&w->cache.memory) <=
           WORTH_KEEPING &&
@@ -110,5 +110,5 @@ void walk_free(walk *w) {
   source_free(&w->source);
   cache_free(&w->cache);
   arena_free(&w->memory);
-  w->node = NULL;
+  w->node = nullptr;
 }

@@ -35,7 +35,7 @@ bool walk_try_trace_id(walk *w, text id, int64_t max_depth, error *e);
 
 static inline bool walk_stand_on(walk *w, uint32_t at) {
   w->at = at;
-  w->node = at < w->end ? forest_at(&w->forest, at) : NULL;
+  w->node = at < w->end ? forest_at(&w->forest, at) : nullptr;
   if (!w->node) return false;
   w->depth = w->node->depth - w->top;
   w->position = at - w->first;

@@ -29,7 +29,7 @@ static void write_failure(buffer *note, connection *c, arena *a, const span_node
 /* Says why a span failed, or why it stands at the top though it names a parent. */
 static text note_on(connection *c, arena *a, const span_node *span) {
   enum { LONGEST_NOTE = 1000 };
-  buffer note = {0};
+  buffer note = {};
   if (node_is_orphan(span) || (span->in_cycle && !span->depth)) {
     buffer_string(&note, span->in_cycle ? "in a cycle with its parent " : "orphan of ");
     buffer_text(&note, span->parent_id);
@@ -43,7 +43,7 @@ static text note_on(connection *c, arena *a, const span_node *span) {
 }
 
 static text title_of(trace_source *s, arena *a, place root, const waterfall *picture) {
-  buffer title = {0};
+  buffer title = {};
   if (source_can_read(s->connection, "traces", "trace_id", a->error)) {
     buffer_string(&title, root.is_span ? "in trace " : "trace ");
     buffer_text(&title, source_trace_id(s, root.trace, a));
@@ -60,7 +60,7 @@ static bool lay_out(trace_source *s, arena *a, sqlite3_value *argument, waterfal
   place root;
   forest f;
   if (!source_find_root(s, argument, &root, a->error) ||
-      !source_read(s, root.trace, root.is_span ? &root.span : NULL, a, &f))
+      !source_read(s, root.trace, root.is_span ? &root.span : nullptr, a, &f))
     return false;
   const span_node *top = place_in(&f, root);
   if (!top || !waterfall_lay_out(&f, top, a, picture)) return false;
@@ -80,11 +80,11 @@ void trace_waterfall_function(sqlite3_context *context, int count, sqlite3_value
   connection *c = sqlite3_user_data(context);
   trace_source s = {.connection = c,
                     .needs = (WANTED & source_allowed_needs(c)) | NEED_CRITICAL_PATH};
-  int format =
-      tree_choice(count > 1 ? arguments[1] : NULL, "trace_waterfall: the format", "text svg", &e);
+  int format = tree_choice(count > 1 ? arguments[1] : nullptr, "trace_waterfall: the format",
+                           "text svg", &e);
   waterfall picture;
   if (!failed(&e) && lay_out(&s, &memory, arguments[0], &picture)) {
-    buffer out = {0};
+    buffer out = {};
     (format == FORMAT_SVG ? waterfall_write_svg : waterfall_write_text)(&out, &picture);
     buffer_result(&out, context);
   }

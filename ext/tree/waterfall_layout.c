@@ -114,11 +114,11 @@ static void fold_in(const layout *l, const span_node *top, folded *spans, waterf
 static void add_fold(layout *l, const span_node *parent, uint32_t depth) {
   const forest *f = l->forest;
   waterfall_row row = {.start = NO_TIME, .end = NO_TIME, .depth = depth};
-  folded spans = {0};
+  folded spans = {};
   for (uint32_t i = parent->first_child; i != NO_NODE; i = f->nodes[i].next_sibling)
     if (!l->is_shown[i]) fold_in(l, &f->nodes[i], &spans, &row);
   if (!spans.first) return;
-  buffer words = {0};
+  buffer words = {};
   buffer_format(&words, "… %s more ", figure_count(spans.count).text);
   bool has_one_name = !spans.names_differ && spans.first->name.size;
   buffer_string(&words, has_one_name ? "× " : spans.count > 1 ? "spans" : "span");
@@ -140,7 +140,7 @@ static void add_rows(layout *l) {
   const span_node *open[MOST_UNFOLDED];
   uint32_t open_count = 0;
   for (uint32_t at = l->first;;) {
-    const span_node *node = at < l->end ? forest_at(f, at) : NULL;
+    const span_node *node = at < l->end ? forest_at(f, at) : nullptr;
     for (uint32_t depth = node ? node->depth - l->root->depth : 0; open_count > depth; open_count--)
       add_fold(l, open[open_count - 1], open_count);
     if (!node) break;
@@ -152,7 +152,7 @@ static void add_rows(layout *l) {
 }
 
 static void mark_last_siblings(waterfall *picture) {
-  bool has_later[MOST_UNFOLDED + 2] = {0};
+  bool has_later[MOST_UNFOLDED + 2] = {};
   for (int i = picture->row_count; i--;) {
     waterfall_row *row = &picture->rows[i];
     row->is_last = !has_later[row->depth];
@@ -164,7 +164,7 @@ static void mark_last_siblings(waterfall *picture) {
 static void summarize(layout *l) {
   waterfall *picture = l->picture;
   const double *totals = l->root->amounts;
-  buffer words = {0};
+  buffer words = {};
   buffer_string(&words, figure_counted(l->root->size, "span").text);
   if (picture->start != NO_TIME)
     buffer_format(&words, ", %s", figure_duration(picture->end - picture->start).text);
@@ -179,7 +179,7 @@ static void summarize(layout *l) {
 
 bool waterfall_lay_out(const forest *f, const span_node *root, arena *a, waterfall *picture) {
   *picture = (waterfall){.start = NO_TIME, .end = NO_TIME};
-  layout l = {f, root, root->position, root->position + root->size, NULL, a, picture};
+  layout l = {f, root, root->position, root->position + root->size, nullptr, a, picture};
   for (uint32_t at = l.first; at < l.end; at++)
     widen(&picture->start, &picture->end, forest_at(f, at));
   if (!choose_spans(&l)) return false;

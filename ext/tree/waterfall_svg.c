@@ -23,7 +23,7 @@ enum {
   DEEPEST_INDENT = 12,
   TOOLTIP_COLUMNS = 300,
 };
-#define CHARACTER_WIDTH 7.3
+constexpr double CHARACTER_WIDTH = 7.3;
 #define INK "#1f2328"
 #define FAINT "#656d76"
 #define RULE "#d8dee4"
@@ -42,7 +42,7 @@ static const char *colour_of(const waterfall_row *row) {
 
 /* The only way that anything from a span reaches the image, and always as an element's content. */
 static void write_content(buffer *out, text untrusted, size_t columns) {
-  buffer line = {0};
+  buffer line = {};
   waterfall_write_fitted(&line, untrusted, columns);
   for (size_t i = 0; i < line.size; i++) {
     switch (line.at[i]) {
@@ -165,7 +165,7 @@ static void write_legend(buffer *out, int top) {
 }
 
 void waterfall_write_svg(buffer *out, const waterfall *picture) {
-  int bottom = HEAD_HEIGHT, line_starts[DEEPEST_INDENT + 2] = {0};
+  int bottom = HEAD_HEIGHT, line_starts[DEEPEST_INDENT + 2] = {};
   for (int i = 0; i < picture->row_count; i++) bottom += height_of(&picture->rows[i]);
   write_head(out, picture, bottom + FOOT_HEIGHT);
   write_axis(out, picture, bottom);

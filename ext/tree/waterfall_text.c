@@ -115,7 +115,7 @@ void waterfall_write_text(buffer *out, const waterfall *picture) {
   if (!picture->row_count) return;
   end_line(out);
   write_headings(out, picture);
-  bool continues[DEEPEST_INDENT + 1] = {0}, has_errors = false;
+  bool continues[DEEPEST_INDENT + 1] = {}, has_errors = false;
   for (int i = 0; i < picture->row_count; i++) {
     const waterfall_row *row = &picture->rows[i];
     if (row->depth <= DEEPEST_INDENT) continues[row->depth] = !row->is_last;

@@ -5,7 +5,6 @@
  * 42% of spans are LLM calls of median 40 KB. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,7 +83,7 @@ static void put_prose(generator *r, int size, const char *rare) {
     written += (int)strlen(word) + 1;
     if (!rare || written <= rare_at) continue;
     printf(" %s", rare);
-    rare = NULL;
+    rare = nullptr;
   }
 }
 
@@ -106,7 +105,7 @@ static const struct {
   const char *name, *span_name;
   int percent; /* of the spans that are neither roots nor LLM calls */
   double median_ms;
-} KINDS[] = {{"LLM", "ChatCompletion", 0, 1400}, {"TOOL", NULL, 34, 220},
+} KINDS[] = {{"LLM", "ChatCompletion", 0, 1400}, {"TOOL", nullptr, 34, 220},
              {"CHAIN", "step", 24, 5},           {"AGENT", "agent.run", 5, 8},
              {"RETRIEVER", "retrieve", 12, 90},  {"EMBEDDING", "embed", 8, 45},
              {"RERANKER", "rerank", 4, 130},     {"GUARDRAIL", "check_policy", 4, 30},
@@ -165,7 +164,7 @@ static void plan_trace(trace *t, uint64_t seed, int64_t number, int64_t done, in
   t->id[1] = next(&r);
   t->count = 3 + (int)(pow(uniform(&r), 1.7) * (MOST_SPANS - 2));
   if (t->count > total - done) t->count = (int)(total - done);
-  int parents[MOST_SPANS] = {0}, parent_count = 1;
+  int parents[MOST_SPANS] = {}, parent_count = 1;
   t->spans[0] = (span){.id = next(&r), .kind = below(&r, 4) ? AGENT : CHAIN, .parent = -1};
   for (int i = 1; i < t->count; i++) {
     span *s = &t->spans[i];
@@ -227,10 +226,10 @@ static void put_llm(generator *r, const trace *t) {
                !i      ? "system"
                : i % 2 ? "user"
                        : "assistant");
-    put_text(r, "llm.input_messages.%d.message.content", i, size / messages, NULL);
+    put_text(r, "llm.input_messages.%d.message.content", i, size / messages, nullptr);
   }
   put_string("llm.output_messages.0.message.role", 0, "assistant");
-  put_text(r, "llm.output_messages.0.message.content", 0, 100 + below(r, 200), NULL);
+  put_text(r, "llm.output_messages.0.message.content", 0, 100 + below(r, 200), nullptr);
   put_integer("llm.token_count.prompt", prompt);
   put_integer("llm.token_count.completion", completion);
   put_integer("llm.token_count.total", prompt + completion);
@@ -246,7 +245,7 @@ static void put_documents(generator *r) {
     snprintf(id, sizeof id, "doc-%05d", below(r, 20000));
     put_string("retrieval.documents.%d.document.id", i, id);
     put_real("retrieval.documents.%d.document.score", i, (9500 - 900 * i - below(r, 800)) / 1e4);
-    put_text(r, "retrieval.documents.%d.document.content", i, 150 + below(r, 200), NULL);
+    put_text(r, "retrieval.documents.%d.document.content", i, 150 + below(r, 200), nullptr);
   }
 }
 
@@ -272,7 +271,7 @@ static void put_particulars(generator *r, const trace *t, const span *s, const c
   if (s->kind == EMBEDDING) put_string("embedding.model_name", 0, "atlas-embed");
   if (s->kind != TOOL) return;
   put_string("tool.name", 0, name);
-  put_text(r, "tool.description", 0, 80 + below(r, 120), NULL);
+  put_text(r, "tool.description", 0, 80 + below(r, 120), nullptr);
 }
 
 static void put_attributes(generator *r, const trace *t, const span *s, const char *name) {
@@ -286,7 +285,7 @@ static void put_attributes(generator *r, const trace *t, const span *s, const ch
     if (*part != 'i' && *part != 'o') continue;
     bool is_input = *part == 'i', is_refund = is_input && below(r, 50) == 0;
     put_text(r, is_input ? "input.value" : "output.value", 0, 100 + below(r, 290),
-             is_refund ? "refund" : NULL);
+             is_refund ? "refund" : nullptr);
     put_string(is_input ? "input.mime_type" : "output.mime_type", 0, "text/plain");
   }
   printf("{\"key\":\"thread.id\",\"value\":{\"intValue\":\"%d\"}}", 1 + below(r, 16));
@@ -360,7 +359,7 @@ static void put_annotations(generator *r, const trace *t) {
       printf("{\"span_id\":\"%016" PRIx64 "\",\"name\":\"error\",\"annotator_kind\":\"LLM\","
              "\"result\":{\"label\":\"%s\",\"explanation\":\"",
              t->spans[i].id, SKEWED(r, CATEGORIES));
-      put_prose(r, 60 + below(r, 120), NULL);
+      put_prose(r, 60 + below(r, 120), nullptr);
       printf("\"},\"metadata\":{\"impact\":\"%s\"}}\n", PICK(r, IMPACTS));
     }
     if (below(r, 5)) continue;
@@ -382,8 +381,8 @@ int main(int count, char **arguments) {
     fputs("usage: generate spans|annotations usual|agent COUNT SEED\n", stderr);
     return 2;
   }
-  int64_t total = strtoll(arguments[3], NULL, 10);
-  uint64_t seed = strtoull(arguments[4], NULL, 10);
+  int64_t total = strtoll(arguments[3], nullptr, 10);
+  uint64_t seed = strtoull(arguments[4], nullptr, 10);
   static char output[1 << 16];
   setvbuf(stdout, output, _IOFBF, sizeof output);
   make_vocabulary();

@@ -2,6 +2,6 @@
 BENCH_PROGRAMS = $(BUILD)/tests/generate $(BUILD)/tests/insert_rows
 test-programs: $(BENCH_PROGRAMS)
 
-$(BENCH_PROGRAMS): $(BUILD)/tests/%: tests/bench/%.c | $(filter deps,$(MAKECMDGOALS))
+$(BENCH_PROGRAMS): $(BUILD)/tests/%: tests/bench/%.c | compiler
 	@mkdir -p $(@D)
 	@$(COMPILE) $(LDFLAGS) $< $(shell pkg-config --libs sqlite3) -lm -o $@

@@ -23,7 +23,7 @@ static int checked(sqlite3 *db, int rc) {
 /* Frees `sql`. */
 static sqlite3_stmt *prepare(sqlite3 *db, char *sql) {
   sqlite3_stmt *statement;
-  checked(db, sqlite3_prepare_v2(db, sql, -1, &statement, NULL));
+  checked(db, sqlite3_prepare_v2(db, sql, -1, &statement, nullptr));
   sqlite3_free(sql);
   return statement;
 }
@@ -51,7 +51,7 @@ static double copy_table(sqlite3 *source, sqlite3 *copy, const unsigned char *ta
 
 static sqlite3 *open_database(const char *path, int flags) {
   sqlite3 *db;
-  int rc = sqlite3_open_v2(path, &db, flags | SQLITE_OPEN_NOMUTEX, NULL);
+  int rc = sqlite3_open_v2(path, &db, flags | SQLITE_OPEN_NOMUTEX, nullptr);
   checked(db, rc);
   return db;
 }
@@ -60,19 +60,20 @@ int main(int count, char **arguments) {
   if (count != 3) return fputs("usage: insert_rows SOURCE COPY\n", stderr), 2;
   sqlite3 *source = open_database(arguments[1], SQLITE_OPEN_READONLY);
   sqlite3 *copy = open_database(arguments[2], SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
-  checked(copy, sqlite3_exec(copy, "PRAGMA cache_size = -150000; BEGIN", NULL, NULL, NULL));
+  checked(copy,
+          sqlite3_exec(copy, "PRAGMA cache_size = -150000; BEGIN", nullptr, nullptr, nullptr));
   sqlite3_stmt *schema = prepare(
       source,
       sqlite3_mprintf("SELECT sql, name, type = 'table' FROM sqlite_master WHERE sql NOT NULL"));
   while (checked(source, sqlite3_step(schema)) == SQLITE_ROW)
-    checked(copy,
-            sqlite3_exec(copy, (const char *)sqlite3_column_text(schema, 0), NULL, NULL, NULL));
+    checked(copy, sqlite3_exec(copy, (const char *)sqlite3_column_text(schema, 0), nullptr, nullptr,
+                               nullptr));
   double seconds = 0;
   while (checked(source, sqlite3_step(schema)) == SQLITE_ROW)
     if (sqlite3_column_int(schema, 2))
       seconds += copy_table(source, copy, sqlite3_column_text(schema, 1));
   double start = now();
-  checked(copy, sqlite3_exec(copy, "COMMIT", NULL, NULL, NULL));
+  checked(copy, sqlite3_exec(copy, "COMMIT", nullptr, nullptr, nullptr));
   printf("%f\n", seconds + now() - start);
   sqlite3_finalize(schema);
   return sqlite3_close(source) || sqlite3_close(copy);

@@ -18,7 +18,7 @@ static inline const char *fuzz_database(void) {
 static inline connection *fuzz_open(const char *path, int flags) {
   sqlite3 *db;
   connection *c;
-  CHECK(sqlite3_open_v2(path, &db, flags, NULL) == SQLITE_OK);
+  CHECK(sqlite3_open_v2(path, &db, flags, nullptr) == SQLITE_OK);
   CHECK(extension_attach(db, &c) == SQLITE_OK);
   return c;
 }
@@ -31,9 +31,9 @@ static inline connection *fuzz_reader(void) {
 /* Runs a statement with `input` as ?1. Gives its first cell, kept in `a`, or NULL on an error. */
 static inline const char *fuzz_ask(connection *c, arena *a, const char *sql, text input) {
   sqlite3_stmt *statement;
-  CHECK(sqlite3_prepare_v2(c->db, sql, -1, &statement, NULL) == SQLITE_OK);
+  CHECK(sqlite3_prepare_v2(c->db, sql, -1, &statement, nullptr) == SQLITE_OK);
   sqlite3_bind_text(statement, 1, input.at, (int)input.size, SQLITE_STATIC);
-  const char *cell = NULL;
+  const char *cell = nullptr;
   if (sqlite3_step(statement) == SQLITE_ROW) cell = arena_copy(a, text_of_column(statement, 0));
   sqlite3_finalize(statement);
   return cell;

@@ -1,5 +1,5 @@
-# `make fuzz [TARGET=sql] [SECONDS=600]` and the seeded `make fuzz-short`. Both need clang.
-FUZZ_BUILD = BUILD=$(BUILD)/fuzz CC=clang CFLAGS="$(SANITIZE) -fsanitize=fuzzer-no-link"
+# `make fuzz [TARGET=sql] [SECONDS=600]` and the seeded `make fuzz-short`. Both need Clang.
+FUZZ_BUILD = BUILD=$(BUILD)/fuzz CC=clang-$(CLANG_VERSION) CFLAGS="$(SANITIZE) -fsanitize=fuzzer-no-link"
 FUZZERS = $(patsubst tests/fuzz/%.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
 RUN_FUZZERS = SPANS_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests:tests/sql $(PYTHON) tests/fuzz/run.py
 

@@ -10,7 +10,7 @@ static void use_vector(arena *a, const vector *v, int rows, text needle) {
     for (int row = 0; row < rows; row++) CHECK(codes->codes[row] < codes->entry_count);
     vector_narrow(a, codes, rows);
   }
-  buffer out = {0};
+  buffer out = {};
   vector_encode(&out, v, rows, a);
   const vector *again = vector_decode(a, buffer_view(&out), rows);
   buffer_free(&out);
@@ -26,12 +26,12 @@ static void use_vector(arena *a, const vector *v, int rows, text needle) {
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   byte_reader in = {{(const char *)bytes, size}, false};
   int rows = 1 + (int)(bytes_get(&in, 2) % CHUNK_ROWS);
-  error e = {0};
+  error e = {};
   arena a = {.error = &e};
   const vector *v = vector_decode(&a, in.rest, rows);
   if (v) use_vector(&a, v, rows, text_prefix((text){in.rest.at + size / 2, size / 4}, 6));
   /* A directory ends in its own hash, which a fuzzer would never guess. */
-  buffer sealed = {0};
+  buffer sealed = {};
   buffer_text(&sealed, in.rest);
   bytes_put(&sealed, hash_bytes(in.rest), 8);
   chunk directory;

@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   if (!size) return 0;
   const char *grain = GRAINS[bytes[0] % 3][0], *table = GRAINS[bytes[0] % 3][1];
   text filter = {(const char *)bytes + 1, size - 1};
-  error e = {0};
+  error e = {};
   arena a = {.error = &e};
   connection *c = fuzz_reader();
   const char *report =

@@ -17,10 +17,10 @@ static connection *writer(arena *a) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   text input = {(const char *)bytes, size};
-  error e = {0};
+  error e = {};
   arena a = {.error = &e};
   connection *c = writer(&a);
-  CHECK(sqlite3_exec(c->db, "BEGIN", NULL, NULL, NULL) == SQLITE_OK);
+  CHECK(sqlite3_exec(c->db, "BEGIN", nullptr, nullptr, nullptr) == SQLITE_OK);
   const char *summary = fuzz_ask(c, &a, "SELECT spans_import(CAST(?1 AS BLOB))", input);
   CHECK(!summary || json_is_valid(text_of(summary)));
   const char *is_sound = fuzz_ask(c, &a,
@@ -29,7 +29,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
                                           : "SELECT count(*) = 1 FROM spans",
                                   NO_TEXT);
   CHECK(is_sound && strcmp(is_sound, "1") == 0);
-  CHECK(sqlite3_exec(c->db, "ROLLBACK", NULL, NULL, NULL) == SQLITE_OK);
+  CHECK(sqlite3_exec(c->db, "ROLLBACK", nullptr, nullptr, nullptr) == SQLITE_OK);
   arena_free(&a);
   return 0;
 }

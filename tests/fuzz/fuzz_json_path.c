@@ -4,7 +4,7 @@
 
 static void use_path(arena *a, json_path path, text document) {
   json_path again;
-  buffer out = {0};
+  buffer out = {};
   json_path_write(&out, path);
   CHECK(json_path_parse(a, arena_adopt(a, &out), &again) && again.count == path.count);
   text found = json_find(document, path);
@@ -14,7 +14,7 @@ static void use_path(arena *a, json_path path, text document) {
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   const char *input = (const char *)bytes, *line_end = memchr(input, '\n', size);
   text spelling = {input, line_end ? (size_t)(line_end - input) : size};
-  error e = {0};
+  error e = {};
   arena a = {.error = &e};
   json_path path;
   if (json_path_parse(&a, spelling, &path))

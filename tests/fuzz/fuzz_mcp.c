@@ -5,7 +5,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   static server s;
   if (!s.tools) {
-    CHECK(server_open(&s, fuzz_database(), getenv("SPANS_FUZZ_CONFIG"), NULL));
+    CHECK(server_open(&s, fuzz_database(), getenv("SPANS_FUZZ_CONFIG"), nullptr));
     CHECK(server_tool(&s, TEXT("execute"))->is_off);
   }
   request r = {.server = &s};

@@ -12,9 +12,9 @@ static void use_policy(arena *a, text input) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   text input = {(const char *)bytes, size};
-  error e = {0};
+  error e = {};
   arena a = {.error = &e};
-  if (policy_parse(&a, input, NULL)) use_policy(&a, input);
+  if (policy_parse(&a, input, nullptr)) use_policy(&a, input);
   arena_free(&a);
   return 0;
 }

@@ -14,16 +14,16 @@ static const char POLICY[] =
 
 static const char *reprint(arena *a, text sql) {
   query *q = sql_parse(a, sql);
-  if (!q) return NULL;
+  if (!q) return nullptr;
   printer p = {.arena = a};
   print_query(&p, q);
   return print_finish(&p);
 }
 
 static void check_printing(text sql) {
-  error e = {0};
+  error e = {};
   arena a = {.error = &e};
-  const char *once = reprint(&a, sql), *twice = once ? reprint(&a, text_of(once)) : NULL;
+  const char *once = reprint(&a, sql), *twice = once ? reprint(&a, text_of(once)) : nullptr;
   /* The printer's own parentheses count towards the depth that the parser takes. */
   if (once && (twice ? strcmp(once, twice) != 0 : !strstr(e.message, "deep"))) {
     fprintf(stderr, "%s\n%s\n", once, twice ? twice : e.message);
@@ -50,12 +50,12 @@ static int stop_when_spent(void *budget) {
 static void check_original(sqlite3 *db, const char *sql, uint64_t rebuilt_rows) {
   sqlite3_stmt *original;
   /* We take a few spellings from other dialects. */
-  if (sqlite3_prepare_v2(db, sql, -1, &original, NULL) != SQLITE_OK) return;
+  if (sqlite3_prepare_v2(db, sql, -1, &original, nullptr) != SQLITE_OK) return;
   int budget = 2000;
   uint64_t rows = 0;
   sqlite3_progress_handler(db, 1000, stop_when_spent, &budget);
   while (sqlite3_step(original) == SQLITE_ROW) rows += hash_row(original);
-  sqlite3_progress_handler(db, 0, NULL, NULL);
+  sqlite3_progress_handler(db, 0, nullptr, nullptr);
   CHECK(sqlite3_finalize(original) != SQLITE_OK || rows == rebuilt_rows);
 }
 

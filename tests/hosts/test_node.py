@@ -1,9 +1,10 @@
-"""Node's better-sqlite3, whose SQLite is built without a progress handler."""
+"""Node's own driver, and better-sqlite3, whose SQLite is built without a progress handler."""
 
 import json
 from pathlib import Path
 
-from hosting import BY_USING, ENDLESS, TOOLS, succeed
+import pytest
+from hosting import BY_USING, ENDLESS, succeed
 from support import EXTENSION, ROOT, cases
 from test_conformance import same_rows
 
@@ -11,16 +12,17 @@ QUICK = """'{"limits": {"timeout_ms": 300}}'"""
 COUNT = "SELECT count(*) > 0 FROM span_filter('span_kind == \"LLM\"')"
 
 
-def node(path, *statements):
+@pytest.fixture(params=["node:sqlite", "better-sqlite3"])
+def node(request):
     script = Path(__file__).with_name("node_host.js")
-    return json.loads(succeed(TOOLS / "node", script, EXTENSION, path, *statements))
+    return lambda path, *sql: json.loads(succeed("node", script, request.param, EXTENSION, path, *sql))
 
 
 def literal(text):
     return "'" + text.replace("'", "''") + "'"
 
 
-def test_guarded_sql_conforms(fixture_path):
+def test_guarded_sql_conforms(node, fixture_path):
     chosen = [case for case in cases("sql.jsonl") if "\0" not in case["sql"]]
     calls = [f"SELECT safe_sql({literal(c['sql'])}, {literal(json.dumps(c.get('params')))})" for c in chosen]
     for case, outcome in zip(chosen, node(fixture_path, *calls), strict=True):
@@ -30,7 +32,7 @@ def test_guarded_sql_conforms(fixture_path):
         )
 
 
-def test_it_imports_and_draws(tmp_path):
+def test_it_imports_and_draws(node, tmp_path):
     first_line = (ROOT / "demo" / "traces.jsonl").read_text().splitlines()[0]
     imported, drawn = node(
         tmp_path / "new.db",
@@ -40,13 +42,13 @@ def test_it_imports_and_draws(tmp_path):
     assert json.loads(imported[0][0]) and "spans" in drawn[0][0]
 
 
-def test_safe_sql_keeps_its_deadline(fixture_path):
+def test_safe_sql_keeps_its_deadline(node, fixture_path):
     endless = f"SELECT safe_sql('{ENDLESS}', NULL, json_object('policy', {QUICK})) ->> '$.error.code'"
     quick = "SELECT safe_sql('SELECT 1') ->> 'rows'"
     assert node(fixture_path, endless, quick, endless) == [[["timeout"]], [["[[1]]"]], [["timeout"]]]
 
 
-def test_the_profile_holds_and_keeps_its_deadline(fixture_path, pristine_fixture):
+def test_the_profile_holds_and_keeps_its_deadline(node, fixture_path, pristine_fixture):
     expected = [
         (f"CREATE VIRTUAL TABLE temp.guard USING spans_guard({QUICK})", []),
         ("SELECT * FROM users", "SQLITE_AUTH"),

@@ -1,5 +1,5 @@
 # `make test-mcp TOOLS=prefix` drives the MCP server with the official clients and conformance suite.
-# The prefix is a conda environment with python, pytest, mcp and Node 26; npm fetches the rest.
+# The prefix is a conda environment with python, pytest and mcp. Node.js 26 fetches the rest.
 MCP_CLIENTS = $(BUILD)/mcp-clients
 WITH_TOOLS = $(if $(TOOLS),PATH="$(abspath $(TOOLS))/bin:$$PATH")
 
@@ -11,5 +11,4 @@ test-mcp: all $(MCP_CLIENTS)/package.json
 
 $(MCP_CLIENTS)/package.json: tests/mcp/package.json
 	@mkdir -p $(@D) && cp $< $@
-	@cd $(@D) && $(WITH_TOOLS) npm install --no-package-lock --no-audit --no-fund --ignore-scripts \
-	  --loglevel=error || { rm package.json; exit 1; }
+	@cd $(@D) && $(NPM_INSTALL) || { rm package.json; exit 1; }

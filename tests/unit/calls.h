@@ -3,7 +3,6 @@
 #define TESTS_CALLS_H
 
 #include <sqlite3.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "check.h"
@@ -94,9 +93,9 @@ static inline void add_cell(outcome *result, sqlite3_stmt *statement, int column
 }
 
 static inline outcome ask_with(sqlite3 *db, const char *sql, const char *parameter) {
-  outcome result = {0};
+  outcome result = {};
   sqlite3_stmt *statement;
-  int rc = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+  int rc = sqlite3_prepare_v2(db, sql, -1, &statement, nullptr);
   if (statement && parameter) sqlite3_bind_text(statement, 1, parameter, -1, SQLITE_STATIC);
   while (statement && (rc = sqlite3_step(statement)) == SQLITE_ROW)
     for (int i = 0; i < sqlite3_column_count(statement); i++) add_cell(&result, statement, i);
@@ -107,18 +106,19 @@ static inline outcome ask_with(sqlite3 *db, const char *sql, const char *paramet
 }
 
 static inline outcome ask(sqlite3 *db, const char *sql) {
-  return ask_with(db, sql, NULL);
+  return ask_with(db, sql, nullptr);
 }
 
 static inline void execute(sqlite3 *db, const char *sql) {
-  if (sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK) return;
+  if (sqlite3_exec(db, sql, nullptr, nullptr, nullptr) == SQLITE_OK) return;
   fprintf(stderr, "%s: %s\n", sql, sqlite3_errmsg(db));
   exit(1);
 }
 
 static inline sqlite3 *open_with_spans(const char *path) {
   sqlite3 *db;
-  CHECK(sqlite3_open(path, &db) == SQLITE_OK && sqlite3_spans_init(db, NULL, NULL) == SQLITE_OK);
+  CHECK(sqlite3_open(path, &db) == SQLITE_OK &&
+        sqlite3_spans_init(db, nullptr, nullptr) == SQLITE_OK);
   sqlite3_busy_timeout(db, 60000);
   execute(db, "PRAGMA synchronous = OFF");
   return db;

@@ -10,10 +10,10 @@ test-threads:
 test-faults: $(BUILD)/tests/test_faults
 	@SPANS_FAULT_STEP=1 $(PYTEST) tests/unit -k test_faults
 
-coverage:
+coverage: tools
 	@mkdir -p $(BUILD)/coverage && find $(BUILD)/coverage -name '*.gcda' -delete
 	@$(MAKE) test BUILD=$(BUILD)/coverage CFLAGS="-O0 -g --coverage -fprofile-update=prefer-atomic"
-	@gcovr --filter ext/ --fail-under-line 90 \
+	@$(TOOLS)/bin/gcovr --filter ext/ --fail-under-line 90 \
 	  $(BUILD)/coverage && echo "1 passed, 0 failed" || { echo "0 passed, 1 failed"; exit 1; }
 
 .PHONY: run-tests

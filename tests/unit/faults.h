@@ -4,7 +4,6 @@
 
 #include <execinfo.h>
 #include <sqlite3.h>
-#include <stdbool.h>
 
 #include "check.h"
 
@@ -42,13 +41,13 @@ static void print_fault_place(void) {
 }
 
 static void *failing_malloc(int size) {
-  void *memory = must_fail(FAULT_MEMORY) ? NULL : real_memory.xMalloc(size);
-  live_allocations += memory != NULL;
+  void *memory = must_fail(FAULT_MEMORY) ? nullptr : real_memory.xMalloc(size);
+  live_allocations += memory != nullptr;
   return memory;
 }
 
 static void *failing_realloc(void *memory, int size) {
-  return must_fail(FAULT_MEMORY) ? NULL : real_memory.xRealloc(memory, size);
+  return must_fail(FAULT_MEMORY) ? nullptr : real_memory.xRealloc(memory, size);
 }
 
 static void counted_free(void *memory) {
@@ -72,9 +71,8 @@ static int failing_write(sqlite3_file *file, const void *bytes, int size, sqlite
                                : real_methods(file)->xWrite(file, bytes, size, offset);
 }
 
-static int failing_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags,
+static int failing_open(sqlite3_vfs *, const char *name, sqlite3_file *file, int flags,
                         int *given) {
-  (void)vfs;
   int rc = real_vfs->xOpen(real_vfs, name, file, flags, given), i = 0;
   if (!file->pMethods) return rc;
   while (file_methods[i].real && file_methods[i].real != file->pMethods) CHECK(++i < 4);
@@ -94,7 +92,7 @@ static void install_faults(void) {
   memory.xMalloc = failing_malloc, memory.xRealloc = failing_realloc, memory.xFree = counted_free;
   CHECK(sqlite3_config(SQLITE_CONFIG_MALLOC, &memory) == SQLITE_OK);
   CHECK(sqlite3_config(SQLITE_CONFIG_LOOKASIDE, 0, 0) == SQLITE_OK);
-  vfs = *(real_vfs = sqlite3_vfs_find(NULL));
+  vfs = *(real_vfs = sqlite3_vfs_find(nullptr));
   vfs.zName = "failing", vfs.xOpen = failing_open;
   CHECK(sqlite3_vfs_register(&vfs, 1) == SQLITE_OK);
 }

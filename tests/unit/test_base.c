@@ -43,7 +43,7 @@ static void test_numbers(uint64_t seed) {
     if (!isfinite(number)) continue;
     number_write_real(&out, number);
     CHECK(number_parse_real(buffer_view(&out), &read) && read == number);
-    CHECK(strtod(buffer_terminate(&out), NULL) == number);
+    CHECK(strtod(buffer_terminate(&out), nullptr) == number);
   }
   int64_t integer;
   CHECK(number_parse_integer(TEXT("-9223372036854775808"), &integer) && integer == INT64_MIN);
@@ -58,12 +58,12 @@ static void test_timestamps(uint64_t seed) {
     strftime(theirs, sizeof theirs, "%Y-%m-%d %H:%M:%S", gmtime(&seconds));
     timestamp_format(micros, ours);
     CHECK(strncmp(ours, theirs, TIMESTAMP_WHOLE_SIZE) == 0);
-    CHECK(timestamp_parse(text_of(ours), &read, NULL) && read == micros);
+    CHECK(timestamp_parse(text_of(ours), &read, nullptr) && read == micros);
   }
   int64_t micros;
-  CHECK(timestamp_parse(TEXT("1970-01-01T05:30+05:30"), &micros, NULL) && micros == 0);
-  CHECK(timestamp_parse(TEXT("19700101T000001Z"), &micros, NULL) && micros == MICROS_PER_SECOND);
-  CHECK(!timestamp_parse(TEXT("2026-02-29"), &micros, NULL));
+  CHECK(timestamp_parse(TEXT("1970-01-01T05:30+05:30"), &micros, nullptr) && micros == 0);
+  CHECK(timestamp_parse(TEXT("19700101T000001Z"), &micros, nullptr) && micros == MICROS_PER_SECOND);
+  CHECK(!timestamp_parse(TEXT("2026-02-29"), &micros, nullptr));
 }
 
 static void test_json(uint64_t seed) {
@@ -93,7 +93,7 @@ static void test_text(void) {
   buffer_base64(&out, TEXT("Span:42"));
   CHECK(wrote("U3Bhbjo0Mg=="));
   CHECK(buffer_unbase64(&out, TEXT("U3Bhbjo0Mg==")) && wrote("Span:42"));
-  intern_table table = {0};
+  intern_table table = {};
   for (uint32_t i = 0; i < 2000; i++) {
     uint32_t key = i % 1000;
     CHECK(intern(&table, (text){(const char *)&key, sizeof key}) == key);

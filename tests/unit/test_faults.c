@@ -72,7 +72,8 @@ static sqlite3 *open_trial(int setting) {
   if (setting & IN_MEMORY)
     CHECK(!sqlite3_deserialize(db, "main", source->bytes, source->size, source->size,
                                SQLITE_DESERIALIZE_READONLY));
-  if (setting & GUARDED) CHECK(sqlite3_spans_guard(db, NULL, NULL, NULL, NULL) == SQLITE_OK);
+  if (setting & GUARDED)
+    CHECK(sqlite3_spans_guard(db, nullptr, nullptr, nullptr, nullptr) == SQLITE_OK);
   return db;
 }
 
@@ -151,18 +152,18 @@ static void sweep_c_api(void) {
   for (long at = 0, count = 1; at < count; at += step) {
     long allocations = live_allocations;
     sqlite3 *db;
-    char *message = NULL, *envelope = NULL;
+    char *message = nullptr, *envelope = nullptr;
     CHECK(sqlite3_open(TRIAL_FILE, &db) == SQLITE_OK);
     execute(db, "SELECT * FROM projects");
     fault = (fault_plan){FAULT_MEMORY, .at = at};
     bool is_guarded =
-        !sqlite3_spans_init(db, &message, NULL) &&
-        !sqlite3_spans_guard(db, "{\"tables\":{\"traces\":{}}}", NULL, NULL, &message);
-    if (is_guarded) sqlite3_spans_query(db, "SELECT 41 + 1", NULL, NULL, &envelope);
+        !sqlite3_spans_init(db, &message, nullptr) &&
+        !sqlite3_spans_guard(db, "{\"tables\":{\"traces\":{}}}", nullptr, nullptr, &message);
+    if (is_guarded) sqlite3_spans_query(db, "SELECT 41 + 1", nullptr, nullptr, &envelope);
     fault.kind = FAULT_NONE;
     count = fault.count > at ? at + step + 1 : 0;
     CHECK(!envelope || strstr(envelope, "[[42]]") || strstr(envelope, "\"error\""));
-    if (!is_guarded) CHECK(!sqlite3_spans_init(db, NULL, NULL));
+    if (!is_guarded) CHECK(!sqlite3_spans_init(db, nullptr, nullptr));
     if (!is_guarded) CHECK(!ask(db, "SELECT safe_sql('SELECT 1'), spans_version()").has_failed);
     if (is_guarded) CHECK(ask(db, "SELECT name FROM projects").has_failed);
     sqlite3_free(message);
@@ -174,7 +175,7 @@ static void sweep_c_api(void) {
 int main(int count, char **arguments) {
   CHECK(count == 2);
   const char *given_step = getenv("SPANS_FAULT_STEP");
-  if (given_step) CHECK((step = strtol(given_step, NULL, 10)) > 0);
+  if (given_step) CHECK((step = strtol(given_step, nullptr, 10)) > 0);
   install_faults();
   make_images(arguments[1]);
   for (int setting = 0; setting <= (INDEXED | GUARDED); setting++)

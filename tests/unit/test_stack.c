@@ -20,12 +20,15 @@ typedef struct {
 
 #define SQL "SELECT safe_sql(?1)"
 #define IN_WHERE(open, middle, close)                                                              \
-  { SQL, "SELECT count(*) FROM spans WHERE ", open, middle, close, "" }
+  {SQL, "SELECT count(*) FROM spans WHERE ", open, middle, close, ""}
 #define FILTER(open, middle, close)                                                                \
-  {"SELECT count(*) FROM span_filter(?1)", "", open, middle, close, ""}, {                         \
-    "SELECT safe_sql('SELECT count(*) FROM span_filter(' || quote(?1) || ')')", "", open, middle,  \
-        close, ""                                                                                  \
-  }
+  {"SELECT count(*) FROM span_filter(?1)", "", open, middle, close, ""},                           \
+      {"SELECT safe_sql('SELECT count(*) FROM span_filter(' || quote(?1) || ')')",                 \
+       "",                                                                                         \
+       open,                                                                                       \
+       middle,                                                                                     \
+       close,                                                                                      \
+       ""}
 #define STORED                                                                                     \
   "SELECT spans_import(?1), span_text('00000000000000cc'), (SELECT count(*) FROM span_fields)"
 
@@ -156,18 +159,18 @@ static void *find_greatest_depth(void *state) {
   int refused = BEYOND_ANY_LIMIT + 1;
   for (int depth = BEYOND_ANY_LIMIT; refused - s->taken > 1; depth = (s->taken + refused) / 2)
     *(is_taken(s->db, s->nesting, depth) ? &s->taken : &refused) = depth;
-  return NULL;
+  return nullptr;
 }
 
 /* The thread gets a roomy stack of zeros, so that what it wrote shows how much it needed. */
 static size_t stack_used_by(search *s) {
-  char *stack = mmap(NULL, ROOMY_STACK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  char *stack = mmap(nullptr, ROOMY_STACK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
   pthread_attr_t attributes;
   pthread_t thread;
   CHECK(stack != MAP_FAILED && !pthread_attr_init(&attributes));
   CHECK(!pthread_attr_setstack(&attributes, stack, ROOMY_STACK));
   CHECK(!pthread_create(&thread, &attributes, find_greatest_depth, s) &&
-        !pthread_join(thread, NULL));
+        !pthread_join(thread, nullptr));
   size_t untouched = 0;
   while (!stack[untouched]) untouched++;
   pthread_attr_destroy(&attributes);

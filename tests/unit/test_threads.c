@@ -31,10 +31,10 @@ static outcome must_answer(sqlite3 *db, const char *sql, const char *parameter) 
 static void *read_everything(void *unused) {
   int number = next_reader++;
   sqlite3 *db = open_with_spans(path);
-  if (number % 2) CHECK(sqlite3_spans_guard(db, NULL, NULL, NULL, NULL) == SQLITE_OK);
+  if (number % 2) CHECK(sqlite3_spans_guard(db, nullptr, nullptr, nullptr, nullptr) == SQLITE_OK);
   for (int i = 0; i < READING_CALL_COUNT; i++) {
-    must_answer(db, READING_CALLS[(i + 3 * number) % READING_CALL_COUNT], NULL);
-    CHECK(strcmp(must_answer(db, PAIRS_ARE_WHOLE[i % 3], NULL).detail, "0") == 0);
+    must_answer(db, READING_CALLS[(i + 3 * number) % READING_CALL_COUNT], nullptr);
+    CHECK(strcmp(must_answer(db, PAIRS_ARE_WHOLE[i % 3], nullptr).detail, "0") == 0);
   }
   CHECK(sqlite3_close(db) == SQLITE_OK);
   finished_readers++;
@@ -47,14 +47,14 @@ int main(int count, char **arguments) {
   execute(db, "PRAGMA journal_mode = WAL; SELECT spans_index()");
   pthread_t readers[READERS];
   for (int i = 0; i < READERS; i++)
-    CHECK(!pthread_create(&readers[i], NULL, read_everything, NULL));
+    CHECK(!pthread_create(&readers[i], nullptr, read_everything, nullptr));
   for (int round = 1000; finished_readers < READERS; round++) {
     char number[16];
     must_answer(db, IMPORT_PAIR, sqlite3_snprintf(sizeof number, number, "%d", round));
     if (round % 4 == 0) execute(db, "SELECT spans_index(), spans_repair()");
     sqlite3_sleep(2);
   }
-  for (int i = 0; i < READERS; i++) CHECK(!pthread_join(readers[i], NULL));
+  for (int i = 0; i < READERS; i++) CHECK(!pthread_join(readers[i], nullptr));
   CHECK(sqlite3_close(db) == SQLITE_OK);
   return 0;
 }

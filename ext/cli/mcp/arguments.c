@@ -24,7 +24,7 @@ static void write_property(buffer *out, const tool_parameter *p) {
   buffer_format(out, "\"%s\":{\"type\":%s", p->name, TYPES[p->type].schema);
   const char *description = p->description              ? p->description
                             : p->type == PARAMETER_DATE ? TYPES[p->type].expected
-                                                        : NULL;
+                                                        : nullptr;
   if (description) json_write_after(out, ",\"description\":", text_of(description));
   if (p->choices) buffer_string(out, ",\"enum\":"), write_one_line(out, text_of(p->choices));
   if (p->fallback && strcmp(p->fallback, "null"))
@@ -91,7 +91,8 @@ static bool write_value(const tool_parameter *p, text json, buffer *out, buffer 
   switch (p->type) {
   case PARAMETER_STRING: break;
   case PARAMETER_ID:
-    if (fits) break; /* fall through */
+    if (fits) break;
+    [[fallthrough]];
   case PARAMETER_INTEGER: return write_integer(json, out);
   case PARAMETER_DATE: return fits && write_date(json_string_text(json, scratch), out);
   case PARAMETER_ENUM: fits = fits && is_choice(p, json_string_text(json, scratch)); break;
@@ -109,7 +110,7 @@ static bool write_value(const tool_parameter *p, text json, buffer *out, buffer 
 }
 
 bool parameter_read(const tool_parameter *p, text json, buffer *out, error *e) {
-  buffer scratch = {0};
+  buffer scratch = {};
   bool fits = write_value(p, json, out, &scratch);
   if (scratch.failed) error_no_memory(e);
   buffer_free(&scratch);
@@ -121,7 +122,7 @@ bool parameter_read(const tool_parameter *p, text json, buffer *out, error *e) {
 }
 
 static bool refuse_names(tool_call *call, const char *fault, text name) {
-  buffer names = {0};
+  buffer names = {};
   for (const tool_parameter *p = call->tool->parameters; p->name; p++)
     buffer_format(&names, "%s%s", names.size ? ", " : "", p->name);
   const char *list = arena_adopt(&call->memory, &names).at;
@@ -137,7 +138,7 @@ bool arguments_read(tool_call *call, text given) {
     while (p->name && !json_string_equals(members.key, text_of(p->name))) p++;
     if (!p->name) return refuse_names(call, "has no argument", members.key);
   }
-  buffer out = {0};
+  buffer out = {};
   buffer_char(&out, '{');
   for (const tool_parameter *p = t->parameters; p->name && !failed(&call->error); p++) {
     text json = json_member(given, p->name);

@@ -36,7 +36,7 @@ static void write_entry(buffer *line, const tool_call *call, text arguments, int
 bool audit_write(tool_call *call, text arguments, int64_t micros, error *e) {
   server *s = call->request->server;
   if (s->audit_file < 0) return true;
-  buffer line = {0};
+  buffer line = {};
   write_entry(&line, call, arguments, micros);
   pthread_mutex_lock(&s->audit_lock);
   if (line.failed || !write_all(s->audit_file, buffer_view(&line)))

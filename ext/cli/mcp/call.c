@@ -14,7 +14,7 @@ bool call_run(tool_call *call, text arguments) {
   if (call->result.failed) error_no_memory(e);
   if (failed(e) && !e->code) e->code = "execution_error";
   /* What the log lacks, the client must not see. */
-  error unlogged = {0};
+  error unlogged = {};
   if (!audit_write(call, arguments, monotonic_micros() - start, &unlogged)) *e = unlogged;
   return !failed(e);
 }

@@ -96,7 +96,7 @@ bool print_client_setup(server *s, const char *client, const char *address,
   if (chosen == COUNT_OF(CLIENTS))
     return error_set(a->error, SQLITE_ERROR,
                      "--print-config takes claude-code, cursor, vscode or codex, not %s", client);
-  launch l = {0};
+  launch l = {};
   http_address parsed;
   if (address && http_parse_address(a, address, &parsed)) {
     if (word_in(parsed.host, "0.0.0.0 ::")) parsed.host = "localhost";
@@ -109,7 +109,7 @@ bool print_client_setup(server *s, const char *client, const char *address,
       if (*options->value) add_word(a, &l, options->name), add_path(a, &l, *options->value);
   }
   if (failed(a->error)) return false;
-  buffer out = {0};
+  buffer out = {};
   CLIENTS[chosen].write(&out, &l);
   buffer_char(&out, '\n');
   text setup = arena_adopt(a, &out);

@@ -15,7 +15,7 @@ typedef struct {
   const char *file;
   struct switched_off {
     const char *name, *file;
-  } * disabled;
+  } *disabled;
   int disabled_count;
 } loader;
 
@@ -60,10 +60,10 @@ static bool read_text(loader *l, text object, const char *key, const char **resu
   if (!json.at) return true;
   if (json_type_of(json) != JSON_ARRAY)
     return (*result = json_string_copy(l->memory, json).at) || REJECT(l, "%s must be text", key);
-  const char **lines = NULL;
+  const char **lines = nullptr;
   int count = 0;
   if (!read_strings(l, object, key, &lines, &count)) return false;
-  buffer joined = {0};
+  buffer joined = {};
   for (int i = 0; i < count; i++) buffer_format(&joined, "%s%s", i ? "\n" : "", lines[i]);
   return (*result = arena_adopt(l->memory, &joined).at);
 }
@@ -81,7 +81,7 @@ static bool read_type(loader *l, text json, tool_parameter *p) {
   if (p->type == COUNT_OF(NAMES))
     return REJECT(l, "the type of %s must be string, integer, number, date, enum or boolean",
                   p->name);
-  const char **values = NULL;
+  const char **values = nullptr;
   int count = 0;
   if (!read_strings(l, json, "values", &values, &count)) return false;
   if ((p->type == PARAMETER_ENUM) != (count > 0))
@@ -100,7 +100,7 @@ static bool read_parameter(loader *l, text key, text json, tool_parameter *p) {
   if (required.at && !text_is(required, "false") && (fallback.at || !text_is(required, "true")))
     return REJECT(l, "%s is either \"required\": true, or has a default", p->name);
   if (text_is(required, "false") && !fallback.at) fallback = TEXT("null");
-  buffer unused = {0};
+  buffer unused = {};
   bool fits = json_type_of(fallback) <= JSON_NULL ||
               parameter_read(p, fallback, &unused, &l->server->error);
   buffer_free(&unused);
@@ -109,9 +109,9 @@ static bool read_parameter(loader *l, text key, text json, tool_parameter *p) {
 
 /* A filter's tool also has the parameters for paging; its own of the same name replace those. */
 static bool read_parameters(loader *l, text json, tool *t) {
-  tool_parameter *list = NULL;
+  tool_parameter *list = nullptr;
   int count = 0;
-  if (json.at && !expect_object(l, json, "parameters", NULL)) return false;
+  if (json.at && !expect_object(l, json, "parameters", nullptr)) return false;
   for (json_items members = json_items_of(json); json_next(&members);)
     if (!read_parameter(l, members.key, members.value, ARENA_PUSH(l->memory, list, count)))
       return false;
@@ -129,7 +129,7 @@ static bool read_body(loader *l, text json, tool *t) {
     const char *key;
     const tool *start;
   } KINDS[] = {{"sql", &DECLARED_SQL}, {"filter", &DECLARED_FILTER}, {"lua", &DECLARED_SCRIPT}};
-  const char *source = NULL, **fields = NULL;
+  const char *source = nullptr, **fields = nullptr;
   int bodies = 0, field_count = 0;
   for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
     if (!json_member(json, KINDS[i].key).at) continue;
@@ -148,7 +148,7 @@ static bool read_body(loader *l, text json, tool *t) {
 
 static bool read_tool(loader *l, text json, const char *name) {
   server *s = l->server;
-  tool t = {0};
+  tool t = {};
   if (!expect_object(l, json, "a tool", "name description parameters sql filter lua grain fields"))
     return false;
   if (!name || !is_name(name, "_-."))
@@ -197,7 +197,7 @@ static bool read_limits(loader *l, text json) {
 
 static bool read_settings(loader *l, text json) {
   server *s = l->server;
-  const char **names = NULL;
+  const char **names = nullptr;
   int count = 0;
   if (!expect_object(l, json, "the file", "policy tools disable limits hosts origins") ||
       !read_strings(l, json, "hosts", &s->hosts, &s->host_count) ||
@@ -224,14 +224,14 @@ static bool check_syntax(loader *l, text json) {
 
 static bool load_file(loader *l, const char *path) {
   server *s = l->server;
-  buffer bytes = {0};
+  buffer bytes = {};
   if (path) cli_read_file(path, &bytes, &s->error);
   text json = arena_adopt(l->memory, &bytes);
   if (failed(&s->error)) return false;
   l->file = path;
   json = text_without_mark(json);
   if (!check_syntax(l, json) || !read_settings(l, json = text_trim(json)))
-    return config_blame(s, path, NULL);
+    return config_blame(s, path, nullptr);
   for (json_items tools = json_items_of(json_member(json, "tools")); json_next(&tools);) {
     const char *name = json_string_copy(l->memory, json_member(tools.value, "name")).at;
     if (!read_tool(l, tools.value, name)) return config_blame(s, path, name);
@@ -245,8 +245,8 @@ static int is_config(const struct dirent *entry) {
 }
 
 bool config_load(server *s, const char *path) {
-  loader l = {s, &s->memory, NULL, NULL, 0};
-  struct dirent **entries = NULL;
+  loader l = {s, &s->memory, nullptr, nullptr, 0};
+  struct dirent **entries = nullptr;
   int count = scandir(path, &entries, is_config, alphasort);
   if (count < 0) errno == ENOTDIR ? load_file(&l, path) : system_error(&s->error, path);
   /* Serving on without the policy that someone meant to give would show too much. */

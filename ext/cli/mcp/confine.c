@@ -56,12 +56,11 @@ static bool lower_limit(int resource, rlim_t most) {
   return limit.rlim_max < most || !setrlimit(resource, &(struct rlimit){most, most});
 }
 
-bool confine_process(int64_t most_bytes, int64_t cpu_ms) {
+bool confine_process([[maybe_unused]] int64_t most_bytes, int64_t cpu_ms) {
   enum { MOST_FILES = 4096, ROOM_BESIDE_LUA = 256 << 20 };
   for (int file = STDOUT_FILENO; file < MOST_FILES; file++) close(file);
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(__linux__)
-  (void)most_bytes; /* a sanitizer maps terabytes, and only Linux counts mappings as data */
-#else
+  /* A sanitizer maps terabytes, and only Linux counts mappings as data. */
+#if defined(__linux__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
   if (!lower_limit(RLIMIT_DATA, 2 * (rlim_t)most_bytes + ROOM_BESIDE_LUA)) return false;
 #endif
   return lower_limit(RLIMIT_CPU, (rlim_t)cpu_ms / 1000 + 2) && lower_limit(RLIMIT_CORE, 0) &&

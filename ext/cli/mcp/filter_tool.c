@@ -25,7 +25,7 @@ typedef struct {
 } page_query;
 
 const char *field_reader(tool_call *call, grain g, text name, buffer *params) {
-  if (!name.at) return NULL;
+  if (!name.at) return nullptr;
   const field *known = field_named(g, name.at, FIELD_IN_TABLE);
   if (known) return known->name;
   if (g == GRAIN_SPAN) {
@@ -34,14 +34,14 @@ const char *field_reader(tool_call *call, grain g, text name, buffer *params) {
     json_write_string(params, name);
     return arena_format(&call->memory, "span_value(id, :_path%d)", number);
   }
-  buffer names = {0};
+  buffer names = {};
   for (const field *f = GRAINS[g].fields; f->flags & FIELD_IN_TABLE; f++)
     buffer_format(&names, " %s", f->name);
   error_refuse(&call->error, "column_not_allowed", NO_OFFSET, "a %s has no field %.60s",
                GRAINS[g].name, name.at);
   error_hint(&call->error, "the fields are:%s", buffer_terminate(&names));
   buffer_free(&names);
-  return NULL;
+  return nullptr;
 }
 
 static bool select_fields(page_query *q) {
@@ -93,7 +93,7 @@ static bool write_cursor(page_query *q, text last_row) {
   for (int i = 0; i <= q->field_count; i++) json_next(&cells);
   int64_t micros;
   text start = json_string_copy(&call->memory, cells.value);
-  if (!start.at || !timestamp_parse(start, &micros, NULL) || !json_next(&cells))
+  if (!start.at || !timestamp_parse(start, &micros, nullptr) || !json_next(&cells))
     return error_set(&call->error, SQLITE_ERROR, "paging needs a readable start_time in each row");
   buffer_format(&call->result, ",\"next_cursor\":\"%lld.%.*s\"", (long long)micros,
                 (int)cells.value.size, cells.value.at);
@@ -103,8 +103,8 @@ static bool write_cursor(page_query *q, text last_row) {
 /* Only plain comparisons, and no OR, so that the table takes over the order and the limit. */
 static void select_ids(page_query *q, const char *past_cursor) {
   tool_call *call = q->call;
-  const char *tests[] = {call_argument(call, "since").at ? "start_time >= :since" : NULL,
-                         call_argument(call, "until").at ? "start_time < :until" : NULL,
+  const char *tests[] = {call_argument(call, "since").at ? "start_time >= :since" : nullptr,
+                         call_argument(call, "until").at ? "start_time < :until" : nullptr,
                          past_cursor};
   int64_t limit = call_integer(call, "limit", INT32_MAX);
   int64_t most = call->request->connection->policy->limits.max_rows;
@@ -129,7 +129,7 @@ static bool build_query(page_query *q, text filter) {
     select_ids(q, "start_time = :_start AND id < :_id");
     buffer_string(&q->sql, " UNION ALL ");
   }
-  select_ids(q, cursor.size ? "start_time < :_start" : NULL);
+  select_ids(q, cursor.size ? "start_time < :_start" : nullptr);
   buffer_string(&q->sql, ")" NEWEST_FIRST);
   return true;
 }
@@ -137,7 +137,7 @@ static bool build_query(page_query *q, text filter) {
 /* The envelope's advice on a cut result is for those who write SQL; here there is a cursor. */
 static text notes_for_page(tool_call *call, text envelope) {
   static const char OF_SQL[] = "\"The result was cut";
-  buffer kept = {0};
+  buffer kept = {};
   buffer_char(&kept, '[');
   for (json_items notes = json_items_of(json_member(envelope, "notes")); json_next(&notes);) {
     if (!strncmp(notes.value.at, OF_SQL, sizeof OF_SQL - 1)) continue;
@@ -149,12 +149,12 @@ static text notes_for_page(tool_call *call, text envelope) {
 }
 
 static const char *note_unknown_project(tool_call *call) {
-  if (call->only_validates || !call_argument(call, "project").at) return NULL;
+  if (call->only_validates || !call_argument(call, "project").at) return nullptr;
   text envelope = guarded_query(call, TEXT("SELECT 1 FROM projects WHERE name = :project"),
                                 call->arguments, NO_TEXT);
   return text_is(json_member(envelope, "rows"), "[]")
              ? "There is no project of that name. describeSqlSchema lists the projects."
-             : NULL;
+             : nullptr;
 }
 
 /* Any mistyped field of a span is a valid path, to nothing. */
@@ -170,7 +170,7 @@ static const char *note_empty_path(page_query *q, text rows) {
       return arena_format(&q->call->memory,
                           "No span here has the path %.*s. The table span_fields lists the paths.",
                           (int)text_prefix(names.value, 100).size, names.value.at);
-  return NULL;
+  return nullptr;
 }
 
 static bool write_page(page_query *q, text envelope) {
@@ -196,7 +196,7 @@ static bool write_page(page_query *q, text envelope) {
 
 /* As JSON, without those that the file lacks or the policy hides. */
 static text usual_fields(tool_call *call, grain g) {
-  buffer list = {0};
+  buffer list = {};
   buffer_char(&list, '[');
   const char *rest = USUAL_FIELDS[g];
   for (text word; next_word(&rest, &word);) {
@@ -223,12 +223,12 @@ static bool filter_rows(tool_call *call) {
 }
 
 #define PAGE_PARAMETERS                                                                            \
-  {"project", PARAMETER_STRING, NULL, "null", NULL},                                               \
+  {"project", PARAMETER_STRING, nullptr, "null", nullptr},                                         \
       {"since", PARAMETER_DATE, "Earliest start: 2026-03-12, an ISO instant, or an age like -24h", \
-       "null", NULL},                                                                              \
-      {"until", PARAMETER_DATE, "Starts before this; spelled as since", "null", NULL},             \
-      {"limit", PARAMETER_INTEGER, "Rows in a page", "20", NULL}, {                                \
-    "cursor", PARAMETER_STRING, "next_cursor of the page before", "null", NULL                     \
+       "null", nullptr},                                                                           \
+      {"until", PARAMETER_DATE, "Starts before this; spelled as since", "null", nullptr},          \
+      {"limit", PARAMETER_INTEGER, "Rows in a page", "20", nullptr}, {                             \
+    "cursor", PARAMETER_STRING, "next_cursor of the page before", "null", nullptr                  \
   }
 #define PAGE_SCHEMA                                                                                \
   "{\"type\":\"object\",\"properties\":{" ROWS_PROPERTIES                                          \
@@ -244,20 +244,20 @@ const tool FILTER_SPANS = {
         {"filter", PARAMETER_STRING,
          "A Python-style condition. Spans: span_kind == 'LLM' and latency_ms > 900; 'timeout' in "
          "output.value; annotations['quality'].score < 0.5. Traces: error_count > 0",
-         "\"\"", NULL},
-        {"grain", PARAMETER_ENUM, NULL, "\"span\"", "[\"span\",\"trace\",\"session\"]"},
+         "\"\"", nullptr},
+        {"grain", PARAMETER_ENUM, nullptr, "\"span\"", "[\"span\",\"trace\",\"session\"]"},
         {"fields", PARAMETER_STRINGS,
          "Columns such as name, input, output, model, total_cost, exception_message, or a span's "
          "attribute paths such as metadata['key']",
-         "null", NULL},
+         "null", nullptr},
         PAGE_PARAMETERS,
         MAX_BYTES_PARAMETER,
-        {0}},
+        {}},
     PAGE_SCHEMA,
     filter_rows,
     .needs_traces = true};
 
-const tool DECLARED_FILTER = {.parameters = (const tool_parameter[]){PAGE_PARAMETERS, {0}},
+const tool DECLARED_FILTER = {.parameters = (const tool_parameter[]){PAGE_PARAMETERS, {}},
                               .output_schema = PAGE_SCHEMA,
                               .run = filter_rows,
                               .grain = "span"};

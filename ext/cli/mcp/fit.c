@@ -71,7 +71,7 @@ void fit_rows(tool_call *call, text rows, size_t reserved, fitted_rows *fitted) 
 
 void fit_finish(tool_call *call, text notes, const fitted_rows *fitted, const char *last_note) {
   buffer *out = &call->result;
-  const char *added[] = {!fitted->cut_cells ? NULL
+  const char *added[] = {!fitted->cut_cells ? nullptr
                          : call->tool->file ? "Long cells were cut."
                                             : "Long cells were cut. Set max_bytes to see more.",
                          last_note};

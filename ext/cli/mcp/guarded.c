@@ -8,7 +8,7 @@ static void adopt_refusal(tool_call *call, text refusal) {
   const char *code = json_string_copy(a, json_member(refusal, "code")).at;
   const char *message = json_string_copy(a, json_member(refusal, "message")).at;
   const char *hint = json_string_copy(a, json_member(refusal, "hint")).at;
-  const char *name = json_next(&identifiers) ? json_string_copy(a, identifiers.value).at : NULL;
+  const char *name = json_next(&identifiers) ? json_string_copy(a, identifiers.value).at : nullptr;
   int64_t offset = NO_OFFSET;
   text place = json_member(refusal, "offset");
   /* A place means something only in SQL that the client wrote. */
@@ -21,10 +21,10 @@ static void adopt_refusal(tool_call *call, text refusal) {
 static text select_reply(tool_call *call, const char *sql, const text *bound, int count) {
   sqlite3 *db = call->request->connection->db;
   error *e = &call->error;
-  sqlite3_stmt *statement = NULL;
+  sqlite3_stmt *statement = nullptr;
   text reply = NO_TEXT;
   if (failed(e) || request_must_stop(call->request, e)) return NO_TEXT;
-  int rc = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+  int rc = sqlite3_prepare_v2(db, sql, -1, &statement, nullptr);
   for (int i = 0; i < count && rc == SQLITE_OK; i++)
     rc = sqlite3_bind_text(statement, i + 1, bound[i].at, (int)bound[i].size, SQLITE_STATIC);
   if (rc == SQLITE_OK) rc = sqlite3_step(statement);

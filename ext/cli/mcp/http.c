@@ -141,11 +141,11 @@ static enum MHD_Result respond(struct MHD_Connection *client, request *r) {
   if (r->reply.failed) r->reply.size = 0, r->http_status = 500;
   /* A session is never looked up: it only says whose request a cancellation names. */
   const char *const headers[][2] = {
-      {"Content-Type", r->reply.size ? "application/json" : NULL},
+      {"Content-Type", r->reply.size ? "application/json" : nullptr},
       {"Cache-Control", "no-store"},
-      {"WWW-Authenticate", r->http_status == 401 ? "Bearer" : NULL},
-      {"Allow", r->http_status == 405 ? "POST" : NULL},
-      {"Mcp-Session-Id", r->starts_session && make_secret(session) ? session : NULL}};
+      {"WWW-Authenticate", r->http_status == 401 ? "Bearer" : nullptr},
+      {"Allow", r->http_status == 405 ? "POST" : nullptr},
+      {"Mcp-Session-Id", r->starts_session && make_secret(session) ? session : nullptr}};
   struct MHD_Response *response =
       MHD_create_response_from_buffer(r->reply.size, r->reply.at, MHD_RESPMEM_PERSISTENT);
   if (!response) return MHD_NO;
@@ -166,15 +166,14 @@ static void answer(struct MHD_Connection *client, exchange *x) {
     message_refuse_size(r, buffer_view(&x->body));
   else if (!(r->reply.failed = x->body.failed) && message_read(r, buffer_view(&x->body)))
     message_run(r);
-  r->headers = NULL;
+  r->headers = nullptr;
 }
 
 /* Called for the headers, for each piece of the body, and at its end. A refused body is read and
  * dropped, since a client that is still sending would otherwise miss the reason. */
 static enum MHD_Result on_request(void *state, struct MHD_Connection *client, const char *path,
-                                  const char *method, const char *version, const char *piece,
+                                  const char *method, const char *, const char *piece,
                                   size_t *piece_size, void **own) {
-  (void)version;
   const endpoint *at = state;
   exchange *x = *own;
   if (!x) {
@@ -195,15 +194,14 @@ static enum MHD_Result on_request(void *state, struct MHD_Connection *client, co
   return respond(client, &x->request);
 }
 
-static void on_completed(void *state, struct MHD_Connection *client, void **own,
-                         enum MHD_RequestTerminationCode reason) {
-  (void)state, (void)client, (void)reason;
+static void on_completed(void *, struct MHD_Connection *, void **own,
+                         enum MHD_RequestTerminationCode) {
   exchange *x = *own;
   if (!x) return;
   buffer_free(&x->request.reply);
   buffer_free(&x->body);
   free(x);
-  *own = NULL;
+  *own = nullptr;
 }
 
 /* Port 0 becomes the one that the system picked. Gives -1 on an error. */
@@ -216,7 +214,7 @@ static int listen_on(arena *a, http_address *address) {
   if (listener < 0 || setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) ||
       bind(listener, found->ai_addr, found->ai_addrlen) || listen(listener, SOMAXCONN) ||
       getsockname(listener, found->ai_addr, &found->ai_addrlen) ||
-      getnameinfo(found->ai_addr, found->ai_addrlen, NULL, 0, port, sizeof port, NI_NUMERICSERV))
+      getnameinfo(found->ai_addr, found->ai_addrlen, nullptr, 0, port, sizeof port, NI_NUMERICSERV))
     system_error(a->error, http_url(a, *address));
   else
     address->port = arena_copy(a, text_of(port));
@@ -239,11 +237,11 @@ bool serve_http(server *s, const char *spelling) {
   sigemptyset(&stops);
   sigaddset(&stops, SIGINT);
   sigaddset(&stops, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stops, NULL);
+  pthread_sigmask(SIG_BLOCK, &stops, nullptr);
   struct MHD_Daemon *daemon = MHD_start_daemon(
-      MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-      on_request, &at, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_COMPLETED,
-      on_completed, NULL, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+      MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, nullptr,
+      nullptr, on_request, &at, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_COMPLETED,
+      on_completed, nullptr, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
       MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
   if (!daemon) return system_error(&s->error, "the HTTP server cannot start");
   if (at.token == secret) fprintf(stderr, "%s=%s\n", TOKEN_VARIABLE, secret);

@@ -18,7 +18,7 @@ static buffer written, unescaped;
 static void enter(lua_State *lua, int depth) {
   if (depth > DEEPEST_VALUE)
     luaL_error(lua, "a value nests more than %d deep, or holds itself", DEEPEST_VALUE);
-  luaL_checkstack(lua, 8, NULL);
+  luaL_checkstack(lua, 8, nullptr);
 }
 
 static void push_value(lua_State *lua, text json, int depth) {
@@ -40,7 +40,7 @@ static void push_value(lua_State *lua, text json, int depth) {
     value scalar = value_of_json(json, &unescaped);
     if (unescaped.failed) luaL_error(lua, "not enough memory");
     switch (scalar.type) {
-    case VALUE_NULL: lua_pushlightuserdata(lua, NULL); break;
+    case VALUE_NULL: lua_pushlightuserdata(lua, nullptr); break;
     case VALUE_INTEGER: lua_pushinteger(lua, scalar.integer); break;
     case VALUE_REAL: lua_pushnumber(lua, scalar.real); break;
     default: lua_pushlstring(lua, scalar.bytes.at, scalar.bytes.size);
@@ -183,13 +183,13 @@ static int spell_null(lua_State *lua) {
 
 void script_open_json(lua_State *lua) {
   static const luaL_Reg FUNCTIONS[] = {
-      {"encode", encode}, {"decode", decode}, {"object", mark_object}, {0}};
-  static const luaL_Reg OF_NULL[] = {{"__tostring", spell_null}, {0}};
+      {"encode", encode}, {"decode", decode}, {"object", mark_object}, {}};
+  static const luaL_Reg OF_NULL[] = {{"__tostring", spell_null}, {}};
   luaL_newmetatable(lua, OBJECT_MARK);
   lua_pushliteral(lua, OBJECT_MARK);
   lua_setfield(lua, -2, "__metatable"); /* which keeps a script from changing it */
   luaL_newlib(lua, FUNCTIONS);
-  lua_pushlightuserdata(lua, NULL);
+  lua_pushlightuserdata(lua, nullptr);
   luaL_newlib(lua, OF_NULL);
   lua_setmetatable(lua, -2);
   lua_pushvalue(lua, -1);

@@ -58,27 +58,27 @@ static void wait_for_change(server *s) {
 
 static connection *open_guarded(server *s, error *e) {
   connection *c = cli_open(s->database, SQLITE_OPEN_READONLY, e);
-  if (!c) return e->code = "backend_unavailable", NULL;
+  if (!c) return e->code = "backend_unavailable", nullptr;
   char *message;
   pthread_mutex_lock(&s->open_lock); /* cJSON, which reads the policy, writes a global */
-  int rc = sqlite3_spans_guard(c->db, s->policy, NULL, NULL, &message);
+  int rc = sqlite3_spans_guard(c->db, s->policy, nullptr, nullptr, &message);
   pthread_mutex_unlock(&s->open_lock);
   if (rc == SQLITE_OK) return c;
   error_set(e, rc, "%s", message ? message : "out of memory");
   sqlite3_free(message);
   sqlite3_close(c->db);
-  return NULL;
+  return nullptr;
 }
 
 bool pool_take_turn(request *r, error *e) {
   server *s = r->server;
   pthread_mutex_lock(&s->lock);
   while (!has_turn(r) && !request_must_stop(r, e)) wait_for_change(s);
-  connection *c = !failed(e) && s->idle_count ? s->idle[--s->idle_count] : NULL;
+  connection *c = !failed(e) && s->idle_count ? s->idle[--s->idle_count] : nullptr;
   pthread_mutex_unlock(&s->lock);
   int was_replaced = 0;
   if (c) sqlite3_file_control(c->db, "main", SQLITE_FCNTL_HAS_MOVED, &was_replaced);
-  if (was_replaced) sqlite3_close(c->db), c = NULL;
+  if (was_replaced) sqlite3_close(c->db), c = nullptr;
   if (!c && !failed(e)) c = open_guarded(s, e);
   /* This replaces the profile's handler; safe_sql(), all that runs here, keeps its own deadline. */
   if (c) sqlite3_progress_handler(c->db, OPCODES_PER_CHECK, on_progress, r);
@@ -87,13 +87,13 @@ bool pool_take_turn(request *r, error *e) {
 
 void pool_leave(request *r) {
   server *s = r->server;
-  if (r->connection) sqlite3_progress_handler(r->connection->db, 0, NULL, NULL);
+  if (r->connection) sqlite3_progress_handler(r->connection->db, 0, nullptr, nullptr);
   pthread_mutex_lock(&s->lock);
   request **place = &s->calls;
   while (*place != r) place = &(*place)->next;
   *place = r->next;
   if (r->connection) s->idle[s->idle_count++] = r->connection;
-  r->connection = NULL;
+  r->connection = nullptr;
   pthread_cond_broadcast(&s->turn_changed);
   pthread_mutex_unlock(&s->lock);
 }

@@ -93,7 +93,7 @@ static bool header_agrees(request *r, const char *name, const char *header, text
   static const char OPENING[] = "=?base64?";
   size_t before = sizeof OPENING - 1;
   text given = text_trim(text_of(header));
-  buffer decoded = {0};
+  buffer decoded = {};
   if (given.size >= before + 2 && !memcmp(given.at, OPENING, before) &&
       !memcmp(given.at + given.size - 2, "?=", 2) &&
       buffer_unbase64(&decoded, (text){given.at + before, given.size - before - 2}))
@@ -109,7 +109,8 @@ static bool header_agrees(request *r, const char *name, const char *header, text
 /* Sets `is_modern`, and checks what that era asks of every request. */
 static bool check_era(request *r, arena *a, text method, text params) {
   const routing_headers *headers = r->headers;
-  text meta = json_member(params, "_meta"), announced = text_of(headers ? headers->version : NULL);
+  text meta = json_member(params, "_meta"),
+       announced = text_of(headers ? headers->version : nullptr);
   text spelled = json_member(meta, META "protocolVersion"), version = json_string_copy(a, spelled);
   text capabilities = json_member(meta, META "clientCapabilities");
   r->is_modern = spelled.at || capabilities.at || text_is(method, "server/discover");
@@ -190,7 +191,7 @@ static bool queue_call(request *r, text name, text arguments) {
   bool is_offered = r->tool && !r->tool->is_off;
   tool unknown = {.name = name.at};
   tool_call refused;
-  call_begin(&refused, r, is_offered ? r->tool : &unknown, NULL);
+  call_begin(&refused, r, is_offered ? r->tool : &unknown, nullptr);
   bool is_admitted = is_offered ? pool_admit(r, &refused.error)
                                 : error_refuse(&refused.error, "unknown_tool", NO_OFFSET,
                                                "there is no tool %.128s", name.at);
@@ -202,7 +203,7 @@ static bool queue_call(request *r, text name, text arguments) {
 
 void message_run(request *r) {
   tool_call call;
-  call_begin(&call, r, r->tool, NULL);
+  call_begin(&call, r, r->tool, nullptr);
   pool_take_turn(r, &call.error);
   answer_call(r, &call);
   call_end(&call);
@@ -257,7 +258,7 @@ bool message_read(request *r, text bytes) {
                       : id.at && !r->id.at                  ? "id must be a string or an integer"
                       : json_type_of(params) > JSON_NULL && json_type_of(params) != JSON_OBJECT
                           ? "params must be an object"
-                          : NULL;
+                          : nullptr;
   if (fault) return message_refuse(r, 400, RPC_INVALID_REQUEST, "%s", fault), false;
   if (!id.at) {
     if (json_string_equals(method, TEXT("notifications/cancelled")))

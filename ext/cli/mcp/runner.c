@@ -18,7 +18,7 @@ static struct {
 } script;
 
 static void send_frame(frame_kind kind, text payload) {
-  buffer out = {0};
+  buffer out = {};
   frame_add(&out, kind, payload);
   if (out.failed || !write_all(STDIN_FILENO, buffer_view(&out))) _exit(EXIT_FAILURE);
   buffer_free(&out);
@@ -45,9 +45,9 @@ static frame_kind receive_frame(text *payload) {
 }
 
 /* A coroutine's stack outlasts its error, so even a lack of memory gets its line. */
-static _Noreturn void fail(frame_kind kind, const char *message) {
-  buffer out = {0};
-  lua_Debug place = {0};
+[[noreturn]] static void fail(frame_kind kind, const char *message) {
+  buffer out = {};
+  lua_Debug place = {};
   bool has_line = !strncmp(message, SCRIPT_NAME ":", sizeof SCRIPT_NAME);
   for (int level = 0; !has_line && script.thread && lua_getstack(script.thread, level, &place);
        level++)
@@ -59,26 +59,23 @@ static _Noreturn void fail(frame_kind kind, const char *message) {
 }
 
 /* It raises no Lua error, which pcall() could catch. */
-static void on_timeout(lua_State *lua, lua_Debug *event) {
-  (void)lua, (void)event;
+static void on_timeout(lua_State *, lua_Debug *) {
   char message[100];
   fail(FRAME_TIMEOUT, sqlite3_snprintf(sizeof message, message,
                                        "the script ran past its limit of %lld ms of computing",
                                        (long long)script.cpu_ms));
 }
 
-static void on_timer(int signal_number) {
-  (void)signal_number;
+static void on_timer(int) {
   /* NOLINTNEXTLINE(bugprone-signal-handler): Lua makes this one call safe in a handler. */
   if (script.thread) lua_sethook(script.thread, on_timeout, LUA_MASKCOUNT, 1);
 }
 
-static void *allocate(void *unused, void *block, size_t old_size, size_t size) {
-  (void)unused;
-  if (size > (size_t)script.most_bytes) return NULL;
+static void *allocate(void *, void *block, size_t old_size, size_t size) {
+  if (size > (size_t)script.most_bytes) return nullptr;
   int64_t growth = (int64_t)size - (block ? (int64_t)old_size : 0);
-  if (growth > 0 && script.used_bytes + growth > script.most_bytes) return NULL;
-  void *moved = size ? realloc(block, size) : (free(block), NULL);
+  if (growth > 0 && script.used_bytes + growth > script.most_bytes) return nullptr;
+  void *moved = size ? realloc(block, size) : (free(block), nullptr);
   if (moved || !size) script.used_bytes += growth;
   return moved;
 }
@@ -98,8 +95,7 @@ static int call_tool(lua_State *lua) {
   return luaL_error(lua, "%s", lua_pushlstring(lua, reply.at, reply.size));
 }
 
-static int print_nothing(lua_State *lua) {
-  (void)lua;
+static int print_nothing(lua_State *) {
   return 0;
 }
 
@@ -161,7 +157,7 @@ static int run(lua_State *lua) {
 static bool start_timer(void) {
   struct sigaction action = {.sa_handler = on_timer};
   struct itimerval timer = {.it_value = {script.cpu_ms / 1000, script.cpu_ms % 1000 * 1000}};
-  return !sigaction(SIGPROF, &action, NULL) && !setitimer(ITIMER_PROF, &timer, NULL);
+  return !sigaction(SIGPROF, &action, nullptr) && !setitimer(ITIMER_PROF, &timer, nullptr);
 }
 
 void runner_main(void) {
@@ -170,14 +166,14 @@ void runner_main(void) {
       !number_parse_integer(json_member(start, "bytes"), &script.most_bytes) ||
       !number_parse_integer(json_member(start, "cpu_ms"), &script.cpu_ms))
     _exit(EXIT_USAGE);
-  lua_State *lua = lua_newstate(allocate, NULL);
+  lua_State *lua = lua_newstate(allocate, nullptr);
   if (!lua || !(script.thread = lua_newthread(lua)) || !start_timer() ||
       !confine_process(script.most_bytes, script.cpu_ms))
     fail(FRAME_ERROR, "the process for the script cannot be confined");
   int results;
   char message[100];
   lua_pushcfunction(script.thread, run);
-  if (lua_resume(script.thread, NULL, 0, &results) == LUA_ERRMEM)
+  if (lua_resume(script.thread, nullptr, 0, &results) == LUA_ERRMEM)
     fail(FRAME_ERROR, sqlite3_snprintf(sizeof message, message,
                                        "the script passed its limit of %lld bytes of memory",
                                        (long long)script.most_bytes));

@@ -26,7 +26,7 @@ static bool start_child(child *c) {
   /* The link still works once the file has been replaced, but macOS and a chroot have none. */
   const char *link = "/proc/self/exe",
              *program = access(link, X_OK) ? own_path(&c->call->memory) : link;
-  char *words[] = {SERVER_NAME, "mcp", RUNNER_OPTION, NULL}, *environment[] = {NULL};
+  char *words[] = {SERVER_NAME, "mcp", RUNNER_OPTION, nullptr}, *environment[] = {nullptr};
   int ends[2];
   posix_spawn_file_actions_t actions;
   if (!program || socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
@@ -35,7 +35,7 @@ static bool start_child(child *c) {
   int rc = fcntl(ends[0], F_SETFL, O_NONBLOCK) ? errno : posix_spawn_file_actions_init(&actions);
   if (!rc) {
     rc = posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-    if (!rc) rc = posix_spawn(&c->process, program, &actions, NULL, words, environment);
+    if (!rc) rc = posix_spawn(&c->process, program, &actions, nullptr, words, environment);
     posix_spawn_file_actions_destroy(&actions);
   }
   close(ends[1]);
@@ -94,7 +94,7 @@ static bool receive_frame(child *c, frame_kind *kind, text *payload) {
 /* A declared script is the operator's own, so it may use a tool that clients are not offered. */
 static const tool *callable_tool(const tool_call *script, text quoted_name, error *e) {
   const server *s = script->request->server;
-  buffer scratch = {0};
+  buffer scratch = {};
   const tool *t = server_tool(s, json_string_text(quoted_name, &scratch));
   buffer_free(&scratch);
   int depth = 0;
@@ -107,7 +107,7 @@ static const tool *callable_tool(const tool_call *script, text quoted_name, erro
   else if (script->request->script_calls >= s->limits.script_calls)
     error_refuse(e, "script_error", NO_OFFSET, "the script has made its limit of %lld calls",
                  (long long)s->limits.script_calls);
-  return failed(e) ? NULL : t;
+  return failed(e) ? nullptr : t;
 }
 
 static bool serve_call(child *c, text name_and_arguments) {
@@ -117,14 +117,14 @@ static bool serve_call(child *c, text name_and_arguments) {
   text arguments = json_next(&parts) && !text_is(parts.value, "[]") ? parts.value : TEXT("{}");
   tool_call inner;
   error *e = &inner.error;
-  call_begin(&inner, c->call->request, NULL, c->call);
+  call_begin(&inner, c->call->request, nullptr, c->call);
   if (json_type_of(arguments) != JSON_OBJECT)
     error_refuse(e, "invalid_argument", NO_OFFSET, "arguments have names, as in {sql = '...'}");
   if ((inner.tool = callable_tool(c->call, name, e))) {
     inner.request->script_calls++;
     call_run(&inner, arguments);
   }
-  buffer wrapped = {0};
+  buffer wrapped = {};
   if (failed(e))
     buffer_format(&wrapped, "%s: %s%s%s", e->code, e->message, e->hint[0] ? "\nhint: " : "",
                   e->hint);
@@ -141,7 +141,7 @@ static bool finish(tool_call *call, frame_kind kind, text payload) {
   long long most = call->request->server->limits.reply_bytes;
   if (kind != FRAME_VALUE) {
     const char *message = arena_copy(&call->memory, payload);
-    char *hint = message ? strstr(message, "\nhint: ") : NULL;
+    char *hint = message ? strstr(message, "\nhint: ") : nullptr;
     if (hint) *hint = '\0';
     error_refuse(&call->error, kind == FRAME_TIMEOUT ? "timeout" : "script_error", NO_OFFSET, "%s",
                  message);
@@ -161,7 +161,7 @@ static bool finish(tool_call *call, frame_kind kind, text payload) {
 
 static bool converse(child *c, text source, text arguments) {
   const server_limits *limits = &c->call->request->server->limits;
-  buffer start = {0};
+  buffer start = {};
   buffer_format(&start, "{\"bytes\":%lld,\"cpu_ms\":%lld,\"arguments\":%s",
                 (long long)limits->script_bytes, (long long)limits->script_cpu_ms, arguments.at);
   json_write_after(&start, ",\"source\":", source);
@@ -181,7 +181,7 @@ static bool run_script(tool_call *call, text source, text arguments) {
   child c = {call, .socket = -1};
   bool ok = !failed(&call->error) && start_child(&c) && converse(&c, source, arguments);
   if (c.process > 0) kill(c.process, SIGKILL);
-  while (c.process > 0 && waitpid(c.process, NULL, 0) < 0 && errno == EINTR) continue;
+  while (c.process > 0 && waitpid(c.process, nullptr, 0) < 0 && errno == EINTR) continue;
   if (c.socket >= 0) close(c.socket);
   buffer_free(&c.frame);
   return ok;
@@ -205,7 +205,7 @@ const tool EXECUTE = {
     "[[SELECT 1]]}).rows[1][1]. Arrays start at 1; JSON null is the global null. It has string, "
     "table, math, utf8 and json.decode/encode, but no io or os. Time, memory, calls and output are "
     "limited; an error names the line to fix.",
-    (const tool_parameter[]){{"code", PARAMETER_STRING, NULL, NULL, NULL}, {0}}, RESULT_SCHEMA,
-    .run = execute};
+    (const tool_parameter[]){{"code", PARAMETER_STRING, nullptr, nullptr, nullptr}, {}},
+    RESULT_SCHEMA, .run = execute};
 
 const tool DECLARED_SCRIPT = {.output_schema = RESULT_SCHEMA, .run = run_declared};

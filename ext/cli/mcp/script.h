@@ -25,7 +25,7 @@ static inline void frame_add(buffer *out, frame_kind kind, text payload) {
 }
 
 /* runner.c: the child. */
-_Noreturn void runner_main(void);
+[[noreturn]] void runner_main(void);
 /* Compiles a script in this process, and runs nothing. */
 bool script_check(text source, error *e);
 

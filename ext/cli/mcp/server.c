@@ -20,7 +20,7 @@ static const server_limits DEFAULT_LIMITS = {.reply_bytes = 40000,
 const tool *server_tool(const server *s, text name) {
   for (int i = 0; i < s->tool_count; i++)
     if (text_is(name, s->tools[i].name)) return &s->tools[i];
-  return NULL;
+  return nullptr;
 }
 
 /* A value for each required parameter, so that the statement can be compiled. */
@@ -30,7 +30,7 @@ static text sample_arguments(tool_call *call) {
                                         [PARAMETER_NUMBER] = "1",
                                         [PARAMETER_DATE] = "\"now\"",
                                         [PARAMETER_BOOLEAN] = "true"};
-  buffer out = {0};
+  buffer out = {};
   buffer_char(&out, '{');
   for (const tool_parameter *p = call->tool->parameters; p->name; p++) {
     if (p->fallback) continue;
@@ -45,7 +45,7 @@ static text sample_arguments(tool_call *call) {
 static bool check_declared(request *r, const tool *t) {
   server *s = r->server;
   tool_call call;
-  call_begin(&call, r, t, NULL);
+  call_begin(&call, r, t, nullptr);
   call.only_validates = true;
   if (t->run == DECLARED_SCRIPT.run)
     script_check(t->source, &call.error);
@@ -53,7 +53,7 @@ static bool check_declared(request *r, const tool *t) {
     call_run(&call, sample_arguments(&call));
   if (failed(&call.error)) {
     s->error = call.error;
-    s->error.code = NULL; /* it lives in the call's memory */
+    s->error.code = nullptr; /* it lives in the call's memory */
     config_blame(s, t->file, t->name);
   }
   call_end(&call);
@@ -96,7 +96,7 @@ bool server_open(server *s, const char *database, const char *config, const char
   if (pool_take_turn(&r, &s->error))
     fit_tools_to_database(&r);
   else if (!s->error.code && s->policy_file)
-    config_blame(s, s->policy_file, NULL);
+    config_blame(s, s->policy_file, nullptr);
   pool_leave(&r);
   return !failed(&s->error) && (!audit || audit_open(s, audit));
 }

@@ -96,7 +96,7 @@ static bool get_trace(tool_call *call) {
 
 /* In bytes and as hex, since SQL's text functions stop at a NUL. */
 static text read_piece(tool_call *call, int64_t offset, int64_t length) {
-  buffer params = {0};
+  buffer params = {};
   text path = call_text(call, "path"), id = call_argument(call, "span_id");
   buffer_format(&params, "{\"span_id\":%.*s,\"offset\":%lld,\"length\":%lld", (int)id.size, id.at,
                 (long long)offset, (long long)length);
@@ -112,7 +112,7 @@ static text read_piece(tool_call *call, int64_t offset, int64_t length) {
 }
 
 static text decode_hex(arena *a, text quoted) {
-  buffer bytes = {0};
+  buffer bytes = {};
   for (size_t i = 1; i + 2 < quoted.size; i += 2)
     buffer_char(&bytes, (char)(hex_digit(quoted.at[i]) * 16 + hex_digit(quoted.at[i + 1])));
   return arena_adopt(a, &bytes);
@@ -149,7 +149,7 @@ const tool GET_TRACE = {
     "One trace: its totals, a waterfall of its spans, its first 20 errors and the spans with the "
     "most time of their own. Use it to see why a run was slow or failed, then getSpan. A large "
     "trace is folded: list all of it with SELECT * FROM spans_tree(:trace_id) in executeSql.",
-    (const tool_parameter[]){{"trace_id", PARAMETER_ID, NULL, NULL, NULL}, {0}},
+    (const tool_parameter[]){{"trace_id", PARAMETER_ID, nullptr, nullptr, nullptr}, {}},
     "{\"type\":\"object\",\"properties\":{\"trace_id\":{\"type\":\"string\"},"
     "\"num_spans\":{\"type\":\"integer\"},\"error_count\":{\"type\":[\"integer\",\"null\"]},"
     "\"errors\":{\"type\":\"array\",\"items\":{\"type\":\"object\"}},"
@@ -164,12 +164,12 @@ const tool GET_SPAN = {
     "with path, one value in full, such as a cell that was cut. If there is a next_offset, repeat "
     "the call with it as offset.",
     (const tool_parameter[]){
-        {"span_id", PARAMETER_ID, NULL, NULL, NULL},
+        {"span_id", PARAMETER_ID, nullptr, nullptr, nullptr},
         {"path", PARAMETER_STRING, "Such as input.value, metadata['key'], attributes or events",
-         "null", NULL},
-        {"offset", PARAMETER_INTEGER, "Bytes to skip", "0", NULL},
-        {"length", PARAMETER_INTEGER, "Bytes to give, up to 100000", "10000", NULL},
-        {0}},
+         "null", nullptr},
+        {"offset", PARAMETER_INTEGER, "Bytes to skip", "0", nullptr},
+        {"length", PARAMETER_INTEGER, "Bytes to give, up to 100000", "10000", nullptr},
+        {}},
     "{\"type\":\"object\",\"properties\":{\"text\":{\"type\":\"string\"},"
     "\"total_bytes\":{\"type\":\"integer\"},\"next_offset\":{\"type\":\"integer\"}},"
     "\"required\":[\"text\"]}",

@@ -30,7 +30,7 @@ static bool write_envelope(tool_call *call, text envelope) {
   const char *after = rows.at + rows.size, *end = envelope.at + envelope.size;
   text summary = text_of(arena_format(&call->memory, "{%.*s", (int)(end - after - 1), after + 1));
   if (!summary.at) return false;
-  fitted_rows fitted = {0};
+  fitted_rows fitted = {};
   buffer_add(out, envelope.at, (size_t)(rows.at - envelope.at));
   fit_rows(call, rows, summary.size, &fitted);
   bool is_partial =
@@ -43,7 +43,7 @@ static bool write_envelope(tool_call *call, text envelope) {
                                         : "Aggregate, select fewer columns, or raise max_bytes.";
   fit_finish(call, json_member(summary, "notes"), &fitted,
              !fitted.dropped_rows
-                 ? NULL
+                 ? nullptr
                  : arena_format(&call->memory, "Only the first %lld rows fit in this reply. %s",
                                 (long long)fitted.count, remedy));
   return !failed(&call->error);
@@ -71,13 +71,13 @@ const tool DESCRIBE_SQL_SCHEMA = {
     "estimates. Call it before executeSql: with detail=detailed and the tables you need, one call "
     "is enough. If nothing matches, call it with no arguments.",
     (const tool_parameter[]){
-        {"area", PARAMETER_STRING, "telemetry, datasets or experiments", "null", NULL},
-        {"tables", PARAMETER_STRINGS, NULL, "null", NULL},
+        {"area", PARAMETER_STRING, "telemetry, datasets or experiments", "null", nullptr},
+        {"tables", PARAMETER_STRINGS, nullptr, "null", nullptr},
         {"detail", PARAMETER_ENUM, "detailed adds columns; full adds indexes", "\"brief\"",
          "[\"brief\",\"detailed\",\"full\"]"},
-        {"search", PARAMETER_STRING, "Part of a table or column name", "null", NULL},
-        {"format", PARAMETER_ENUM, NULL, "\"text\"", "[\"text\",\"json\"]"},
-        {0}},
+        {"search", PARAMETER_STRING, "Part of a table or column name", "null", nullptr},
+        {"format", PARAMETER_ENUM, nullptr, "\"text\"", "[\"text\",\"json\"]"},
+        {}},
     .run = describe_schema};
 
 const tool EXECUTE_SQL = {
@@ -86,13 +86,13 @@ const tool EXECUTE_SQL = {
     "and any other aggregate, instead of paging through rows. An error has a hint: fix the "
     "statement and retry. If row_count_is_partial, aggregate or narrow it. Long cells are cut.",
     (const tool_parameter[]){
-        {"sql", PARAMETER_STRING, NULL, NULL, NULL},
-        {"params", PARAMETER_OBJECT, "Values for :name placeholders", "null", NULL},
-        {"validate_only", PARAMETER_BOOLEAN, "Check it without running it", "false", NULL},
+        {"sql", PARAMETER_STRING, nullptr, nullptr, nullptr},
+        {"params", PARAMETER_OBJECT, "Values for :name placeholders", "null", nullptr},
+        {"validate_only", PARAMETER_BOOLEAN, "Check it without running it", "false", nullptr},
         {"row_limit", PARAMETER_INTEGER, "Most rows; describeSqlSchema gives the default", "null",
-         NULL},
+         nullptr},
         MAX_BYTES_PARAMETER,
-        {0}},
+        {}},
     ENVELOPE_SCHEMA, .run = execute_sql};
 
 const tool DECLARED_SQL = {.output_schema = ENVELOPE_SCHEMA, .run = run_declared};

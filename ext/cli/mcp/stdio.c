@@ -61,7 +61,7 @@ static void *serve(void *state);
 static void pass_turn(channel *c) {
   const server_limits *limits = &c->server->limits;
   if (--c->free_threads > 0 || c->has_ended || c->thread_count == limits->workers + limits->queue ||
-      pthread_create(&c->threads[c->thread_count], NULL, serve, c))
+      pthread_create(&c->threads[c->thread_count], nullptr, serve, c))
     return;
   c->thread_count++;
   c->free_threads++;
@@ -71,7 +71,7 @@ static void *serve(void *state) {
   channel *c = state;
   while (!c->has_ended) {
     request r = {.server = c->server};
-    buffer line = {0};
+    buffer line = {};
     bool is_call = false;
     pthread_mutex_lock(&c->reading);
     read_line(c, &line);
@@ -92,7 +92,7 @@ static void *serve(void *state) {
     buffer_free(&r.reply);
     buffer_free(&line);
   }
-  return NULL;
+  return nullptr;
 }
 
 bool serve_stdio(server *s) {
@@ -102,6 +102,6 @@ bool serve_stdio(server *s) {
   serve(&c);
   pthread_mutex_lock(&c.reading); /* after which no thread starts another */
   pthread_mutex_unlock(&c.reading);
-  for (int i = 0; i < c.thread_count; i++) pthread_join(c.threads[i], NULL);
+  for (int i = 0; i < c.thread_count; i++) pthread_join(c.threads[i], nullptr);
   return true;
 }

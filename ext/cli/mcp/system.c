@@ -28,7 +28,8 @@ const char *own_path(arena *a) {
 #else
   const char *link = (const char *)getauxval(AT_EXECFN);
 #endif
-  return realpath(link, path) ? arena_copy(a, text_of(path)) : (system_error(a->error, link), NULL);
+  return realpath(link, path) ? arena_copy(a, text_of(path))
+                              : (system_error(a->error, link), nullptr);
 }
 
 bool system_error(error *e, const char *what) {

@@ -92,7 +92,8 @@ typedef struct {
 } fitted_rows;
 
 #define MAX_BYTES_PARAMETER                                                                        \
-  { "max_bytes", PARAMETER_INTEGER, "Size of the reply, to see more of what was cut", "null", NULL }
+  {"max_bytes", PARAMETER_INTEGER, "Size of the reply, to see more of what was cut", "null",       \
+   nullptr}
 #define ROWS_PROPERTIES                                                                            \
   "\"columns\":{\"type\":\"array\",\"items\":{\"type\":\"string\"}},"                              \
   "\"rows\":{\"type\":\"array\",\"items\":{\"type\":\"array\",\"items\":{}}},"                     \
