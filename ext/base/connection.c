@@ -64,8 +64,10 @@ bool connection_step_trusted(connection *c, sqlite3_stmt *statement, error *e) {
   return step_as(c, AUTHOR_TRUSTED, statement, e);
 }
 
+/* SQLite 3.55 does not reload a stale schema while a statement is paused, so this one must check
+ * it. A pragma would not. */
 bool connection_begin_reading(connection *c, sqlite3_stmt **statement, error *e) {
-  return connection_prepare_trusted(c, "PRAGMA main.schema_version", statement, e) &&
+  return connection_prepare_trusted(c, "SELECT (SELECT 1 FROM main.sqlite_master)", statement, e) &&
          connection_step_trusted(c, *statement, e);
 }
 

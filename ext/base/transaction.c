@@ -34,18 +34,23 @@ bool transaction_begin(transaction *t, connection *c, const char *function, erro
   const char *sql = t->is_outermost ? "BEGIN IMMEDIATE" : "SAVEPOINT sqlite_spans";
   bool began = error_check(e, c->db, sqlite3_exec(c->db, sql, nullptr, nullptr, nullptr));
   t->is_open = t->is_outermost ? !sqlite3_get_autocommit(c->db) : began;
-  if (began && t->tripwire) error_check(e, c->db, sqlite3_step(t->tripwire));
+  sqlite3_stmt *schema_check = nullptr;
+  if (began && connection_begin_reading(c, &schema_check, e)) transaction_refuse_drops(t, e);
+  sqlite3_finalize(schema_check);
   return !failed(e);
 }
 
-/* A tripwire that has not started still trips when undo() steps it, unless CREATE INDEX expired it.
- */
+/* A tripwire that has not started still trips when undo() steps it, unless a CREATE expired it. */
 bool transaction_allow_drops(transaction *t, error *e) {
   sqlite3_stmt *unstarted = prepare_tripwire(t, e);
   if (failed(e)) return false;
   sqlite3_finalize(t->tripwire);
   t->tripwire = unstarted;
   return true;
+}
+
+bool transaction_refuse_drops(transaction *t, error *e) {
+  return !t->tripwire || error_check(e, t->connection->db, sqlite3_step(t->tripwire));
 }
 
 static void keep(transaction *t, error *e) {

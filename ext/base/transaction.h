@@ -14,8 +14,9 @@ typedef struct {
 
 /* `function` names the caller in messages. Call transaction_end() even if this fails. */
 bool transaction_begin(transaction *t, connection *c, const char *function, error *e);
-/* Lets DROP through, for a job that creates no index. */
+/* DROP gets through between these two. Call the second before anything is created. */
 bool transaction_allow_drops(transaction *t, error *e);
+bool transaction_refuse_drops(transaction *t, error *e);
 /* Keeps the writes, unless `e` holds an error or keeping them fails. After an interrupt or a lack
  * of memory the host's transaction may be rolled back too, as it is for any INSERT. */
 bool transaction_end(transaction *t, error *e);

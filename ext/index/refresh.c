@@ -223,7 +223,7 @@ static bool change_layout(refresher *r, const char *function, bool creates) {
   error *e = r->memory.error;
   transaction t = {};
   if (discard_blobs(r) && transaction_begin(&t, c, function, e) && transaction_allow_drops(&t, e) &&
-      layout_drop(c, e) && creates && layout_create(c, e))
+      layout_drop(c, e) && creates && transaction_refuse_drops(&t, e) && layout_create(c, e))
     run(r, arena_format(&r->memory,
                         "WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < "
                         "%d) INSERT INTO main." CHUNK_TABLE

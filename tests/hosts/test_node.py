@@ -61,3 +61,11 @@ def test_the_profile_holds_and_keeps_its_deadline(node, fixture_path, pristine_f
     ]
     assert node(fixture_path, *(sql for sql, _ in expected)) == [outcome for _, outcome in expected]
     assert fixture_path.read_bytes() == pristine_fixture.read_bytes()
+
+
+def test_the_index_is_built_and_dropped_between_questions(node, fixture_path):
+    ask = "SELECT safe_sql('SELECT name, count(*) FROM spans GROUP BY 1') ->> 'rows'"
+    build, drop = (f"SELECT {call}() ->> 'state'" for call in ("spans_index", "spans_index_drop"))
+    before, built, during, dropped, after = node(fixture_path, ask, build, ask, drop, ask)
+    assert (built, dropped) == ([["fresh"]], [["absent"]])
+    assert json.loads(before[0][0]) and before == during == after

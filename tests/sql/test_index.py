@@ -139,7 +139,9 @@ def test_look_ups_and_small_limits_leave_it_alone(large, sql):
 def test_percentiles_of_many_values_are_exact_however_a_sample_falls(large, values):
     calls = ", ".join(f"percentile({values}, {percent})" for percent in (0, 0.01, 12.5, 50, 87.5, 99.9, 100))
     sql = f"SELECT {calls} FROM spans"
-    assert uses_index(large, sql) and safe_rows(large, sql) == [list(large.execute(sql).fetchone())]
+    # A host may have SQLite's own percentile(), whose last bit can differ.
+    expected = pytest.approx(list(large.execute(sql).fetchone()), rel=1e-15)
+    assert uses_index(large, sql) and safe_rows(large, sql) == [expected]
 
 
 ERRORS = "FROM spans s JOIN traces t ON t.id = s.trace_rowid WHERE status_code = 'ERROR'"

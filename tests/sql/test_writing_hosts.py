@@ -1,4 +1,7 @@
-"""Filters and rollups inside the host's own writes, and beside its temp tables."""
+"""Calls inside the host's own writes, beside its temp tables, and after a migration."""
+
+import sqlite3
+from contextlib import closing
 
 import pytest
 from support import column, one
@@ -47,3 +50,22 @@ def test_a_filter_reads_a_temp_table_that_hides_the_stored_one(host, kind):
     host.execute(f"CREATE TEMP {kind} Spans AS SELECT * FROM main.spans WHERE id < 100")
     expected = one(host, "SELECT count(*) FROM spans WHERE span_kind = 'LLM'")
     assert one(host, "SELECT count(*) FROM span_filter('span_kind == \"LLM\"')") == expected
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "safe_sql('SELECT count(*) FROM spans') ->> '$.rows[0][0]' > 0",
+        "span_filter('metadata[\"absent\"] is None', 1)",
+        "spans_index_status() ->> '$.state' IS NOT NULL",
+        "spans_index() ->> '$.state' = 'fresh'",
+        "spans_index_drop() ->> '$.state' = 'absent'",
+        "spans_repair() IS NOT NULL",
+        "spans_import('{\"resourceSpans\": []}') IS NOT NULL",
+    ],
+)
+def test_a_call_follows_another_connections_migration(host, fixture_path, call):
+    assert one(host, f"SELECT {call}")
+    with closing(sqlite3.connect(fixture_path)) as other:
+        other.execute("ALTER TABLE spans ADD COLUMN extra")
+    assert one(host, f"SELECT {call}")
