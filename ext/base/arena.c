@@ -15,7 +15,7 @@ bool arena_grow(arena *a, size_t size) {
   if (usual > LARGEST_BLOCK) usual = LARGEST_BLOCK;
   size_t room = size > usual ? size + SPARE_ROOM : usual;
   struct arena_block *block = sqlite3_malloc64(sizeof *block + room);
-  if (!block) return error_no_memory(a->error);
+  if (!block) return error_no_memory(a->error), false;
   *block = (struct arena_block){a->blocks, room, nullptr};
   a->blocks = block;
   a->next = (char *)(block + 1);

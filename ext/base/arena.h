@@ -15,7 +15,7 @@ bool arena_grow(arena *a, size_t size);
 /* Aligned for any scalar, and not zeroed. */
 static inline void *arena_take(arena *a, size_t size) {
   size = size ? (size + 7) & ~(size_t)7 : 8;
-  if ((!a->blocks || size > (size_t)(a->end - a->next)) && !arena_grow(a, size)) return nullptr;
+  if ((!a->next || size > (size_t)(a->end - a->next)) && !arena_grow(a, size)) return nullptr;
   a->next += size;
   return a->next - size;
 }

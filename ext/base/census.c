@@ -10,6 +10,7 @@ static uint32_t parent_of(text key) {
   return (uint32_t)bytes_at(key.at, 4);
 }
 static int depth_of(text key) {
+  /* NOLINTNEXTLINE(*ArrayBound): every key has a header */
   return key.at[4];
 }
 

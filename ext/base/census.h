@@ -29,7 +29,7 @@ typedef struct census {
 
 void census_add(census *c, text document);
 static inline census_entry *census_entry_of(const census *c, uint32_t path) {
-  return (census_entry *)(void *)c->entries.at + path;
+  return (census_entry *)c->entries.at + path;
 }
 /* The keys are valid until the census next changes. */
 json_path census_path(const census *c, uint32_t path, json_step steps[CENSUS_DEPTH]);

@@ -22,7 +22,7 @@ uint32_t intern_append(intern_table *table, text key);
 uint32_t intern_find(const intern_table *table, text key);
 /* Valid until the next intern(). */
 static inline text intern_key(const intern_table *table, uint32_t number) {
-  const uint32_t *ends = (const uint32_t *)(const void *)table->ends.at;
+  const uint32_t *ends = (const uint32_t *)table->ends.at;
   uint32_t start = number ? ends[number - 1] : 0;
   return (text){buffer_view(&table->bytes).at + start, ends[number] - start};
 }

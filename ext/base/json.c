@@ -42,7 +42,7 @@ static inline uint64_t places_of(const char *at, char wanted, char fold) {
   uint64_t places = 0;
 #ifdef __SSE2__
   for (int i = 0; i < STRIDE; i += BLOCK) {
-    __m128i bytes = _mm_loadu_si128((const __m128i *)(const void *)(at + i));
+    __m128i bytes = _mm_loadu_si128((const __m128i *)(at + i));
     bytes = _mm_cmpeq_epi8(_mm_or_si128(bytes, _mm_set1_epi8(fold)), _mm_set1_epi8(wanted));
     places |= (uint64_t)(unsigned)_mm_movemask_epi8(bytes) << i;
   }
@@ -135,6 +135,7 @@ bool json_next_unmeasured(json_items *items) {
     if (at == end || *at != ':') return false;
     at = json_skip_space(at + 1, end);
   }
+  /* NOLINTNEXTLINE(*NullPointerArithm): with no end there are no items */
   items->value = (text){at, (size_t)(end - at)};
   return true;
 }

@@ -15,7 +15,7 @@ enum { BLOCK = 16 };
 static inline unsigned special_bytes(const char *at, const char *end, bool high) {
 #ifdef __SSE2__
   if (end - at >= BLOCK) {
-    __m128i bytes = _mm_loadu_si128((const __m128i *)(const void *)at);
+    __m128i bytes = _mm_loadu_si128((const __m128i *)at);
     __m128i found = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
                                  _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
     __m128i low = high ? _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '))

@@ -99,6 +99,7 @@ const char *json_fault(text document, size_t *place) {
   validation v = {.end = document.at + document.size};
   const char *after = validate(&v, document.at);
   if (after && json_skip_space(after, v.end) == v.end) return nullptr;
+  /* NOLINTNEXTLINE(*NullPointerArithm): a failure sets the fault */
   *place = (size_t)((after ? after : v.fault) - document.at);
   return after ? "there is more after the value" : v.cause;
 }

@@ -15,8 +15,8 @@ static void flush(output *o) {
   error *e = &o->g->error;
   int64_t start = monotonic_micros();
   if (o->out.failed || o->cell.failed || o->held.failed) error_no_memory(e);
-  if (!failed(e) &&
-      (fwrite(buffer_view(&o->out).at, 1, o->out.size, stdout) != o->out.size || fflush(stdout)))
+  if (!failed(e) && o->out.size &&
+      (fwrite(o->out.at, 1, o->out.size, stdout) != o->out.size || fflush(stdout)))
     error_set(e, SQLITE_IOERR, "cannot write the output: %s", strerror(errno));
   guarded_excuse(o->g, monotonic_micros() - start, o->out.size);
   o->out.size = 0;

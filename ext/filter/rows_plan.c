@@ -62,6 +62,7 @@ static bool claim_tests(grain g, sqlite3_index_info *info, rows_plan *plan, int 
     }
     if (is_list && column == 0) sqlite3_vtab_in(info, i, 1);
     has_all &= !is_list;
+    /* NOLINTNEXTLINE(*ArrayBound): only a candidate passes */
     plan->tests[plan->test_count++] = (pushed_test){column, op, is_list && column == 0};
     plan->is_narrow |= passing <= 10;
     info->aConstraintUsage[i] = (struct sqlite3_index_constraint_usage){
@@ -96,10 +97,11 @@ int rows_choose_plan(grain g, sqlite3_index_info *info, rows_plan *plan) {
   if (!can_order ||
       (limit < 0 && first > 0 && !same_name(GRAINS[g].fields[first].name, "start_time")))
     return SQLITE_OK;
-  for (; plan->order_count < info->nOrderBy; plan->order_count++) {
-    const struct sqlite3_index_orderby *wanted = &info->aOrderBy[plan->order_count];
-    plan->order[plan->order_count].column = wanted->iColumn < 0 ? 0 : wanted->iColumn;
-    plan->order[plan->order_count].descending = wanted->desc;
+  plan->order_count = info->nOrderBy;
+  for (int i = 0; i < plan->order_count; i++) {
+    const struct sqlite3_index_orderby *wanted = &info->aOrderBy[i];
+    plan->order[i].column = wanted->iColumn < 0 ? 0 : wanted->iColumn;
+    plan->order[i].descending = wanted->desc;
   }
   info->orderByConsumed = 1;
   int offset = limit < 0 ? -1 : find_constraint(info, SQLITE_INDEX_CONSTRAINT_OFFSET);

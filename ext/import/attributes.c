@@ -45,7 +45,7 @@ static attribute *crowded_child(attribute_tree *tree, attribute *parent, text pa
     error_no_memory(tree->work->memory.error);
     return nullptr;
   }
-  if (number < known) return ((attribute **)(void *)tree->crowded_nodes.at)[number];
+  if (number < known) return ((attribute **)tree->crowded_nodes.at)[number];
   attribute *child = add_child(tree, parent, part);
   buffer_add(&tree->crowded_nodes, &child, sizeof child);
   return child;

@@ -98,7 +98,7 @@ static int64_t join_trace(importer *job, value start, value end) {
 }
 
 void writer_flush(importer *job) {
-  const open_trace *traces = (const open_trace *)(const void *)job->traces.items.at;
+  const open_trace *traces = (const open_trace *)job->traces.items.at;
   for (uint32_t i = 0; i < job->traces.keys.count && import_continues(job); i++) {
     time_room rooms[2];
     value start = time_to_value(&rooms[0], traces[i].start),

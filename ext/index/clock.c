@@ -7,7 +7,7 @@
 
 static bool ask_about_edges(batch *rows, node *n, const vector **inputs, const uint8_t *on_edge,
                             double *out) {
-  int last = n->sql->arguments.count - 1;
+  int last = n->sql->arguments.count == 2 ? 1 : 0;
   batch one = {.planner = rows->planner, .arena = rows->arena, .rows = 1};
   const vector *alone[2] = {inputs[0], nullptr};
   for (const uint8_t *edge = on_edge;

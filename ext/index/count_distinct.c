@@ -73,7 +73,7 @@ static bool count_words(aggregate_state *state, arena *a, const word_list *list)
   if (!buffer_pad(&seen->bits, seen->words.count * sizeof(uint64_t)))
     return error_no_memory(a->error);
   for (int i = 0; i < words.count; i++) {
-    uint64_t *known = (uint64_t *)(void *)seen->bits.at + numbers[i];
+    uint64_t *known = (uint64_t *)seen->bits.at + numbers[i];
     buffer_doubles(&state->counts)[(uint32_t)words.groups[i]] +=
         __builtin_popcountll(list->bits[i] & ~*known);
     *known |= list->bits[i];

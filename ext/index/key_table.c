@@ -30,7 +30,7 @@ static int pool_place(planner *p, key_table *t, value v) {
   if (p->pooled.bytes.size > 64 << 20) return decline(p), -1;
   value *kept = number == known ? ARENA_PUSH(&p->work, t->pool, t->pool_count) : nullptr;
   if (kept) *kept = value_keep(&p->work, v);
-  return failed(&p->error) ? -1 : ((const int *)(const void *)p->pool_places.at)[number];
+  return failed(&p->error) ? -1 : ((const int *)p->pool_places.at)[number];
 }
 
 static inline void put(key_table *t, int64_t key, vector_form form, double number) {

@@ -55,7 +55,7 @@ static text other_paths_of(planner *p, const char *column) {
 static bool recognize_validity(planner *p, expr *e, leaf *result) {
   const expr *document =
       is_call(e, "json_valid") && e->arguments.count == 1 ? see_through(argument(e, 0)) : nullptr;
-  const char *column = document_named(document);
+  const char *column = document ? document_named(document) : nullptr;
   if (!column || !schema_column_named(document->source->table, column)->is_required) return false;
   result->kind = LEAF_IS_VALID, result->name = other_paths_of(p, column);
   return true;

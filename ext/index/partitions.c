@@ -78,7 +78,7 @@ bool select_partition_leaders(block *b, node *id, top_rows top, buffer *found) {
     return false;
   t.base.leaves = id->leaves | t.order.value->leaves | group_keys_leaves(&t.by);
   bool ok = block_scan(b, &t.base);
-  const candidate *all = (const candidate *)(const void *)t.candidates.at;
+  const candidate *all = (const candidate *)t.candidates.at;
   for (size_t i = 0; ok && i < t.candidates.size / sizeof *all; i++)
     if (can_lead(&t, all[i].partition, all[i].rank)) buffer_add(found, &all[i].id, sizeof(double));
   group_keys_free(&t.by);

@@ -13,11 +13,11 @@ typedef struct {
 } run;
 
 static const run *run_numbered(const aggregate_state *state, uint32_t number) {
-  return number ? (const run *)(const void *)state->runs.at + number - 1 : nullptr;
+  return number ? (const run *)state->runs.at + number - 1 : nullptr;
 }
 
 static uint32_t *last_runs_of(const aggregate_state *state) {
-  return (uint32_t *)(void *)state->last_runs.at;
+  return (uint32_t *)state->last_runs.at;
 }
 
 /* One group's values. */

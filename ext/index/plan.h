@@ -1,4 +1,4 @@
-/* The planner and its kernels. A block is one SELECT over tables joined along row ids. Its
+/* The planner and its kernels. A block is one SELECT over tables joined along keys. Its
  * expressions become nodes, which are evaluated a chunk at a time: in C where that is simple and
  * hot, and otherwise by SQLite, once for each distinct input.
  *

@@ -96,7 +96,7 @@ bool trace_runs_find(index_store *s, const table_index *spans, trace_runs *resul
   size_t bytes = (size_t)result->trace_count * sizeof *result->first_runs;
   if (!(result->first_runs = arena_take(s->arena, bytes))) return false;
   memset(result->first_runs, 0xFF, bytes);
-  span_run *runs = (span_run *)(void *)result->runs.at;
+  span_run *runs = (span_run *)result->runs.at;
   for (uint32_t i = (uint32_t)(result->runs.size / sizeof *runs); i--;) {
     uint32_t *first = &result->first_runs[runs[i].next - (uint32_t)result->lowest_trace];
     runs[i].next = *first;

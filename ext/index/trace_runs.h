@@ -24,7 +24,7 @@ typedef struct {
 bool trace_runs_find(index_store *s, const table_index *spans, trace_runs *result);
 
 static inline const span_run *trace_run(const trace_runs *all, uint32_t number) {
-  return number == NO_RUN ? nullptr : (const span_run *)(const void *)all->runs.at + number;
+  return number == NO_RUN ? nullptr : (const span_run *)all->runs.at + number;
 }
 
 #endif

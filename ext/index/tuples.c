@@ -127,7 +127,7 @@ static int find_by_integer(tuple_table *t, double *const *parts, int count, uint
     if (place >= t->by_integer.size / sizeof(uint32_t) &&
         !buffer_pad(&t->by_integer, (place + 256) * sizeof(uint32_t)))
       return -1;
-    uint32_t *slot = (uint32_t *)(void *)t->by_integer.at + place;
+    uint32_t *slot = (uint32_t *)t->by_integer.at + place;
     if (!*slot) *slot = append(t, 1, parts, i), t->integer_count++;
     numbers[i] = *slot - 1;
   }
@@ -158,7 +158,7 @@ uint32_t *tuples_number(tuple_table *t, arena *a, double *const *parts, int coun
 }
 
 void tuples_list_in_order(const tuple_table *t, double *numbers) {
-  const uint32_t *slots = (const uint32_t *)(const void *)t->by_integer.at;
+  const uint32_t *slots = (const uint32_t *)t->by_integer.at;
   for (uint32_t count = 0; count < t->count; count += *slots++ != 0) numbers[count] = *slots - 1.0;
 }
 

@@ -58,7 +58,7 @@ static inline bool is_uniform(const vector *v) {
 }
 
 static inline double *buffer_doubles(const buffer *b) {
-  return (double *)(void *)b->at;
+  return (double *)b->at;
 }
 
 extern const uint16_t ALL_ZERO[CHUNK_ROWS];

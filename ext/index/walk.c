@@ -229,7 +229,7 @@ static bool read_trace(index_walk *w, uint32_t first_run, walked_trace *t) {
     w->walked.size = t->count * sizeof *t->spans;
     if (!buffer_reserve(&w->walked, run->count * sizeof *t->spans))
       return error_no_memory(&w->error);
-    t->spans = (walked_span *)(void *)w->walked.at;
+    t->spans = (walked_span *)w->walked.at;
     if (!add_run(w, run, t->spans + t->count)) return false;
   }
   t->is_linked = link_parents(w, t->spans, t->count);

@@ -38,7 +38,7 @@ typedef struct {
 static bool split(splitter *s, text prose) {
   const char *at = prose.at, *end = at + prose.size;
   if (!buffer_reserve(&s->numbers, (prose.size + 1) * sizeof(uint16_t))) return false;
-  uint16_t *numbers = (uint16_t *)(void *)(s->numbers.at + s->numbers.size), *next = numbers;
+  uint16_t *numbers = (uint16_t *)(s->numbers.at + s->numbers.size), *next = numbers;
   for (;; at++) {
     const char *start = at;
     while (at < end && *at != ' ') at++;
@@ -61,7 +61,7 @@ static int descending(const void *a, const void *b) {
 
 /* Orders the words by use, and rewrites `ends` from words to bytes. */
 static bool renumber(arena *a, const splitter *s, vector *v, uint32_t *ends, int rows) {
-  const uint16_t *numbers = (const uint16_t *)(const void *)s->numbers.at;
+  const uint16_t *numbers = (const uint16_t *)s->numbers.at;
   int count = v->entry_count = (int)s->distinct.count;
   uint64_t *by_use = ARENA_ARRAY(a, uint64_t, count);
   uint16_t *rank = ARENA_ARRAY(a, uint16_t, count);
@@ -210,7 +210,7 @@ static bool row_holds(const vector *v, int row, const uint32_t *matches, int pie
 
 /* The piece whose commonest word is the rarest. Words are in order of use. */
 static int rarest_piece(const vector *v, const uint32_t *matches, int piece_count) {
-  uint32_t unmet = UINT32_MAX >> (32 - piece_count);
+  uint32_t unmet = (uint32_t)((UINT64_C(1) << piece_count) - 1);
   for (int word = 0; word < v->entry_count && unmet & ~matches[word]; word++)
     unmet &= ~matches[word];
   return __builtin_ctz(unmet);

@@ -16,7 +16,7 @@ typedef struct {
 } percentile;
 
 static double *values_of(const percentile *state) {
-  return (double *)(void *)state->values.at;
+  return (double *)state->values.at;
 }
 static size_t count_of(const percentile *state) {
   return state->values.size / sizeof(double);

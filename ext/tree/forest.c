@@ -122,7 +122,7 @@ static int by_id(const void *a, const void *b) {
 }
 
 void forest_sort_by_id(forest_builder *builder) {
-  span_node *nodes = (span_node *)(void *)builder->nodes.at;
+  span_node *nodes = (span_node *)builder->nodes.at;
   size_t count = builder->nodes.size / sizeof *nodes, sorted = 1;
   while (sorted < count && nodes[sorted - 1].id < nodes[sorted].id) sorted++;
   if (sorted < count) qsort(nodes, count, sizeof *nodes, by_id);
@@ -136,7 +136,7 @@ bool forest_finish(forest_builder *builder, connection *c, arena *a, unsigned ne
       of_trace && buffer_reserve(&builder->scratch, 2 * (f->count + (size_t)1) * sizeof(sort_item));
   bool is_linked = builder->is_linked;
   builder->nodes.size = 0, builder->is_linked = false;
-  f->nodes = (span_node *)(void *)builder->nodes.at;
+  f->nodes = (span_node *)builder->nodes.at;
   f->order = has_room ? arena_take(a, f->count * sizeof *f->order) : nullptr;
   if (!f->order) return error_no_memory(a->error);
   *of_trace = (span_node){};

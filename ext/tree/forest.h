@@ -76,7 +76,7 @@ typedef struct {
  * in row id order. */
 static inline span_node *forest_add(forest_builder *builder) {
   if (!buffer_reserve(&builder->nodes, sizeof(span_node))) return nullptr;
-  span_node *node = (span_node *)(void *)(builder->nodes.at + builder->nodes.size);
+  span_node *node = (span_node *)(builder->nodes.at + builder->nodes.size);
   builder->nodes.size += sizeof *node;
   memset(&node->self_time, 0, sizeof *node - offsetof(span_node, self_time));
   return node;

@@ -36,6 +36,7 @@ static void read_line(channel *c, buffer *line) {
       c->unread = (text){end + 1, c->unread.size - size - 1};
       return;
     }
+    /* NOLINTNEXTLINE(*BlockInCriticalSection): the lock is the turn to read */
     ssize_t count = read(STDIN_FILENO, c->block, READ_SIZE);
     c->unread = (text){c->block, count > 0 ? (size_t)count : 0};
     if (count == 0 || (count < 0 && errno != EINTR)) end_input(c, GRACE_AT_END_MICROS);
