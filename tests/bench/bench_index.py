@@ -89,6 +89,16 @@ OTHERS = [
         "SELECT span_kind, id FROM (SELECT span_kind, id, row_number() OVER (PARTITION BY span_kind"
         " ORDER BY latency_ms DESC, id) AS r FROM spans) WHERE r <= 3 ORDER BY 1, r",
     ),
+    (
+        "failures by parent",
+        "SELECT p.name, count(*) FROM spans c JOIN spans p ON p.span_id = c.parent_id"
+        " WHERE c.status_code = 'ERROR' GROUP BY 1 ORDER BY 1",
+    ),
+    (
+        "slower than twice their kind's mean",
+        "SELECT count(*) FROM spans s"
+        " WHERE latency_ms > 2 * (SELECT avg(latency_ms) FROM spans WHERE span_kind = s.span_kind)",
+    ),
     ("distinct latencies", "SELECT count(DISTINCT latency_ms) FROM spans"),
 ]
 
@@ -117,7 +127,7 @@ EXPORTS = {
     },
     "spans": {
         **dict.fromkeys(["id", "trace_rowid", "llm_token_count_prompt"], "INTEGER"),
-        **dict.fromkeys(["span_id", "name", "span_kind", "status_code"], "VARCHAR"),
+        **dict.fromkeys(["span_id", "parent_id", "name", "span_kind", "status_code"], "VARCHAR"),
         "start_time": "TIMESTAMP",
         "spans_latency_ms(start_time, end_time) AS latency_ms": "DOUBLE",
         "attributes ->> '$.llm.token_count.prompt' AS prompt_tokens": "INTEGER",

@@ -1,6 +1,7 @@
 """Node's own driver, and better-sqlite3, whose SQLite is built without a progress handler."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -53,7 +54,7 @@ def test_the_profile_holds_and_keeps_its_deadline(node, fixture_path, pristine_f
         (f"CREATE VIRTUAL TABLE temp.guard USING spans_guard({QUICK})", []),
         ("SELECT * FROM users", "SQLITE_AUTH"),
         ("DELETE FROM spans", "SQLITE_AUTH"),
-        (BY_USING, "SQLITE_INTERRUPT"),
+        (BY_USING, "SQLITE_AUTH"),
         (COUNT, [[1]]),
         (ENDLESS, "SQLITE_INTERRUPT"),
         (COUNT, [[1]]),
@@ -69,3 +70,9 @@ def test_the_index_is_built_and_dropped_between_questions(node, fixture_path):
     before, built, during, dropped, after = node(fixture_path, ask, build, ask, drop, ask)
     assert (built, dropped) == ([["fresh"]], [["absent"]])
     assert json.loads(before[0][0]) and before == during == after
+
+
+def test_the_manuals_example(fixture_path):
+    (example,) = re.findall(r"```js\n(.*?)```", (ROOT / "docs" / "hosts.md").read_text(), re.S)
+    example = example.replace("phoenix.db", str(fixture_path)).replace("build/spans.so", str(EXTENSION))
+    assert succeed("node", "--input-type=module", "--eval", example).count("name:") == 3

@@ -37,6 +37,16 @@ static const char *const READING_CALLS[] = {
          "id) r FROM spans) WHERE r < 3 AND " OUTLASTS_TRIAL " ORDER BY 1"),
     SAFE("SELECT max(t.trace_id), sum(n) FROM (SELECT trace_rowid, count(*) n FROM spans GROUP BY "
          "1, start_time, name) g JOIN traces t ON t.id = g.trace_rowid WHERE " OUTLASTS_TRIAL),
+    SAFE("SELECT p.name, count(*), (SELECT max(id) FROM projects) FROM spans c JOIN spans p ON "
+         "p.span_id = c.parent_id "
+         "JOIN (SELECT name, span_kind, avg(latency_ms) mean FROM spans GROUP BY 1, 2) g ON g.name "
+         "= c.name AND "
+         "g.span_kind = c.span_kind WHERE c.latency_ms >= mean AND " OUTLASTS_TRIAL
+         " GROUP BY 1 ORDER BY 1"),
+    SAFE("SELECT count(*) FROM spans s, (SELECT min(id) low FROM traces) WHERE trace_rowid > low "
+         "AND latency_ms > "
+         "(SELECT avg(latency_ms) FROM spans WHERE span_kind = s.span_kind) AND "
+         "lower(attributes ->> ''$.input.value'') LIKE ''%e%a%''"),
     SAFE("SELECT id FROM spans ORDER BY cumulative_error_count, length(span_kind), -id LIMIT 2"),
     SAFE("SELECT id, cumulative_tokens(id) FROM span_filter(''latency_ms > 100'') ORDER BY 1"),
     "SELECT safe_sql('SELECT name FROM spans WHERE id < :n AND name <> :s', "
