@@ -152,13 +152,14 @@ static void print_window(printer *p, const window *frame) {
 
 static void print_call(printer *p, const expr *e) {
   const char *name = e->function ? e->function->name : e->name;
-  if (is_letter(name[0]))
+  bool is_clock = !e->arguments.count && !e->has_star && !e->distinct && !e->filter && !e->over &&
+                  word_in(name, "current_date current_time current_timestamp");
+  /* Some known functions are keywords too, and need no quotes. */
+  if (is_clock || (e->function && is_letter(name[0])))
     put(p, name);
   else
     print_name(&p->out, name);
-  if (!e->arguments.count && !e->has_star &&
-      word_in(name, "current_date current_time current_timestamp"))
-    return;
+  if (is_clock) return;
   put(p, e->has_star ? "(*" : e->distinct ? "(DISTINCT " : "(");
   print_list(p, "", e->arguments, 0);
   print_order(p, e->order);
