@@ -173,14 +173,18 @@ node *compile_node(block *b, relation *r, expr *e) {
     return decline(p);
   leaf found;
   bool is_leaf = read && recognize_leaf(p, e, &found);
-  /* Where an outer join finds no row, a leaf is NULL, but what is made of it need not be. */
+  /* Where an outer join finds no row, a leaf is NULL, but what is made of it need not be. Nor is
+   * json_valid(NULL) in SQLite 3.40. */
+  bool keeps_null = is_leaf && found.kind != LEAF_IS_VALID;
   for (int i = 0; read && i < b->relation_count; i++) {
     relation *owned = b->relations[i];
-    if (owned->owner == r && !(read & ~owned->family) && (is_leaf || !owned->is_optional))
+    if (owned->owner == r && !(read & ~owned->family) && (keeps_null || !owned->is_optional))
       return import_from(b, r, owned, e);
   }
   if (read == r->bit && is_leaf) return leaf_node(p, r, found);
   if (e->query) return compile_subquery(b, r, e);
+  /* SQLite may read an empty list as the word FALSE, which changes what an IS before it means. */
+  if (e->kind == EXPR_IN && e->arguments.count == 1) return decline(p);
   if (can_unroll(e)) return compile_node(b, r, unrolled(&p->work, e));
   node **inputs = ARENA_ARRAY(&p->work, node *, e->arguments.count);
   for (int i = 0; inputs && i < e->arguments.count; i++)

@@ -268,6 +268,18 @@ def test_tests_of_tests_do_not_take_exponential_time(large, step):
     assert safe_rows(large, sql) == [[one(large, sql)]]
 
 
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "spans s LEFT JOIN spans p ON p.span_id = s.parent_id WHERE NOT json_valid(p.attributes)",
+        "spans WHERE llm_token_count_prompt IS (id NOT IN ())",
+    ],
+)
+def test_what_differs_between_sqlites_releases_is_left_to_it(indexed, rows):
+    sql = f"SELECT count(*) FROM {rows}"
+    assert safe_rows(indexed, sql) == [[one(indexed, sql)]]
+
+
 def test_a_filter_of_a_null_id_is_null_even_if_it_selects_nothing(indexed):
     sql = "SELECT count(*) FROM traces WHERE NOT session_filter('num_traces < 0', project_session_rowid)"
     assert uses_index(indexed, sql) and safe_rows(indexed, sql) == [[one(indexed, sql)]]
