@@ -23,7 +23,7 @@ static int connect(sqlite3 *db, void *aux, int, const char *const *arguments, sq
                        sizeof(function_table), table);
 }
 
-static bool install(connection *c, int count, const char *const *arguments, error *e) {
+static void install(connection *c, int count, const char *const *arguments, error *e) {
   arena a = {.error = e};
   text json = NO_TEXT;
   const token *given =
@@ -34,22 +34,44 @@ static bool install(connection *c, int count, const char *const *arguments, erro
               "spans_guard takes one argument, the policy as JSON in single quotes");
   else if (given)
     json = token_unquote(&a, given);
-  bool ok = !failed(e) && profile_install(c, json, nullptr, nullptr, e) &&
-            profile_name_table(c, arguments[ARGUMENT_NAME], e);
+  if (!failed(e) && profile_install(c, json, nullptr, nullptr, e))
+    profile_name_table(c, arguments[ARGUMENT_NAME], e);
   arena_free(&a);
-  return ok;
+}
+
+/* A CREATE in temp does not check the main schema. Reloading that also frees the table that is
+ * being created, and its arguments, so SQLite has to start the statement again. */
+static bool hold_schema(connection *c, sqlite3_stmt **snapshot, error *e) {
+  if (!connection_begin_reading(c, snapshot, e)) return false;
+  return !sqlite3_stmt_status(*snapshot, SQLITE_STMTSTATUS_REPREPARE, 0) ||
+         error_set(e, SQLITE_SCHEMA, "database schema has changed");
+}
+
+static bool runs_alone(sqlite3 *db) {
+  int running = 0;
+  for (sqlite3_stmt *s = nullptr; (s = sqlite3_next_stmt(db, s));) running += sqlite3_stmt_busy(s);
+  return running == 1;
 }
 
 static int create(sqlite3 *db, void *aux, int count, const char *const *arguments,
                   sqlite3_vtab **table, char **message) {
   int rc = connect(db, aux, count, arguments, table, message);
+  if (rc != SQLITE_OK) return rc;
   error e;
   error_clear(&e);
-  if (rc != SQLITE_OK || install(aux, count, arguments, &e)) return rc;
+  sqlite3_stmt *snapshot;
+  if (hold_schema(aux, &snapshot, &e)) install(aux, count, arguments, &e);
+  /* If memory has run out meanwhile, this rolls back, and so frees the table too. */
+  error_check(&e, db, sqlite3_finalize(snapshot));
+  if (!failed(&e)) return SQLITE_OK;
   table_disconnect(*table);
   *table = nullptr;
+  /* Beside another open statement, SQLite would start again without undoing the first attempt. */
+  bool cannot_restart = e.rc == SQLITE_SCHEMA && !runs_alone(db);
+  if (cannot_restart)
+    error_hint(&e, "close the connection's open statements, and create the guard again");
   *message = error_text(&e);
-  return e.rc;
+  return cannot_restart ? SQLITE_ERROR : e.rc;
 }
 
 static int best_index(sqlite3_vtab *, sqlite3_index_info *plan) {

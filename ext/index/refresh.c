@@ -198,9 +198,9 @@ static bool refresh_table(refresher *r) {
  */
 static bool discard_blobs(refresher *r) {
   sqlite3 *db = r->connection->db;
-  if (sqlite3_txn_state(db, nullptr) != SQLITE_TXN_NONE || !has_column(db, STATE_TABLE, "stamp") ||
-      !has_column(db, BLOB_TABLE, "id"))
-    return true;
+  if (sqlite3_txn_state(db, nullptr) != SQLITE_TXN_NONE) return true;
+  if (!schema_refresh(r->connection, r->memory.error)) return false;
+  if (!has_column(db, STATE_TABLE, "stamp") || !has_column(db, BLOB_TABLE, "id")) return true;
   int64_t left = 0;
   if (!connection_read_integer(r->connection, "SELECT count(*) FROM main." BLOB_TABLE, &left,
                                r->memory.error))

@@ -66,6 +66,23 @@ def test_what_is_created_after_the_guard_is_hidden(shop, tmp_path):
     assert refuses(shop, "SELECT word FROM seen")
 
 
+@pytest.mark.parametrize("opening", ["", "BEGIN"])
+@pytest.mark.parametrize("has_cursor", [False, True])
+def test_a_guard_is_created_after_another_connections_migration(db, fixture_path, opening, has_cursor):
+    spans = one(db, "SELECT count(*) FROM spans")
+    db.executescript(f"CREATE TEMP TABLE mine (x); {opening}; INSERT INTO mine VALUES (1)")
+    sqlite3.connect(fixture_path).execute("CREATE TABLE later (x)")
+    if has_cursor:
+        cursor = db.execute("VALUES (1), (2), (3)")
+        with pytest.raises(sqlite3.OperationalError, match="close the connection's open statements"):
+            guard(db)
+        cursor.close()
+        assert column(db, "SELECT name FROM temp.sqlite_master") == ["mine"]
+    refuses(guard(db), "DELETE FROM spans")
+    assert one(db, "SELECT count(*) FROM temp.guard") == 1 and one(db, "SELECT count(*) FROM spans") == spans
+    assert db.in_transaction == bool(opening)
+
+
 @pytest.mark.parametrize(
     "sql",
     [

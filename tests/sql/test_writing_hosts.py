@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from support import column, one
+from support import column, connect, one
 
 
 @pytest.fixture(params=["SELECT 1", "SELECT spans_index()"])
@@ -69,3 +69,9 @@ def test_a_call_follows_another_connections_migration(host, fixture_path, call):
     with closing(sqlite3.connect(fixture_path)) as other:
         other.execute("ALTER TABLE spans ADD COLUMN extra")
     assert one(host, f"SELECT {call}")
+
+
+def test_an_index_that_another_connection_has_dropped(db, fixture_path):
+    one(db, "SELECT spans_index()")
+    one(connect(fixture_path), "SELECT spans_index_drop()")
+    assert one(db, "SELECT spans_index_drop() ->> '$.state'") == "absent"
