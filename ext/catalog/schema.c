@@ -110,6 +110,10 @@ int64_t schema_version(connection *c) {
   return kept_schema(c)->version;
 }
 
+bool schema_was_read_at(connection *c, int64_t version) {
+  return kept_schema(c) && kept_schema(c)->is_loaded && kept_schema(c)->version == version;
+}
+
 bool schema_keeps_index_order(connection *c) {
   return kept_schema(c)->keeps_index_order;
 }

@@ -37,6 +37,8 @@ typedef struct {
  * give stays valid until the next one. */
 bool schema_refresh(connection *c, error *e);
 int64_t schema_version(connection *c);
+/* It may be called before any refresh. */
+bool schema_was_read_at(connection *c, int64_t version);
 /* Whether a table of the column index comes after one of its triggers, as when it was made. A dump
  * puts all triggers last, so they miss the rows that are loaded. */
 bool schema_keeps_index_order(connection *c);

@@ -99,6 +99,16 @@ static void release(void *state) {
   intern_free(&box->host_allowed);
 }
 
+/* While the schema stays the same, a pragma does the job for less. */
+static bool hold_snapshot(connection *c, sqlite3_stmt **held, error *e) {
+  if (!connection_prepare_trusted(c, "PRAGMA main.schema_version", held, e) ||
+      !connection_step_trusted(c, *held, e))
+    return false;
+  if (schema_was_read_at(c, sqlite3_column_int64(*held, 0))) return true;
+  sqlite3_finalize(*held);
+  return connection_begin_reading(c, held, e);
+}
+
 static bool begin_reading(sandbox *box, error *e) {
   connection *c = box->inside;
   if (!watchdog_start(&box->watchdog, e)) return false;
@@ -109,7 +119,7 @@ static bool begin_reading(sandbox *box, error *e) {
   /* This also expires any statement that was kept, so each is authorized anew for this call. */
   sqlite3_set_authorizer(c->db, authorize, box);
   c->index_used = false;
-  return connection_begin_reading(c, &box->transaction, e) && schema_refresh(c, e);
+  return hold_snapshot(c, &box->transaction, e) && schema_refresh(c, e);
 }
 
 sandbox *sandbox_enter(connection *host, int64_t timeout_ms, error *e) {

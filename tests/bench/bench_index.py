@@ -96,8 +96,8 @@ OTHERS = [
     ),
     (
         "slower than twice their kind's mean",
-        "SELECT count(*) FROM spans s"
-        " WHERE latency_ms > 2 * (SELECT avg(latency_ms) FROM spans WHERE span_kind = s.span_kind)",
+        "SELECT count(*) FROM spans JOIN (SELECT span_kind, avg(latency_ms) AS mean FROM spans GROUP BY 1)"
+        " USING (span_kind) WHERE latency_ms > 2 * mean",
     ),
     ("distinct latencies", "SELECT count(DISTINCT latency_ms) FROM spans"),
 ]
@@ -235,15 +235,15 @@ def compare(report, data, spans, shape, in_detail):
     return {label: (sql, plain[sql][0]) for name in list(groups)[:2] for label, sql, _ in groups[name]}
 
 
-def insert_micros(path, rows=20_000):
-    """What a writer that has not loaded the extension pays for each new span."""
+def insert_micros(path, rows):
+    """What a writer that has not loaded the extension pays for each new span of a transaction."""
     db = sqlite3.connect(path, isolation_level=None)
     templates = db.execute("SELECT * FROM spans LIMIT ?", (rows,)).fetchall()
     fresh = [(None, row[1], row[2][::-1], *row[3:]) for row in templates]
     insert = f"INSERT INTO spans VALUES ({', '.join('?' * 17)})"
     db.execute("PRAGMA cache_size = -200000")
     times = []
-    for _ in range(5):
+    for _ in range(100_000 // rows):
         db.execute("BEGIN")
         times.append(timed_once(lambda: db.executemany(insert, fresh))[0])
         db.execute("ROLLBACK")
@@ -279,13 +279,18 @@ def costs(report, data, asked):
             "SELECT id FROM span_filter('parent_span is None') ORDER BY start_time DESC LIMIT 10"
         ),
     }
-    size, scan_ms, plain_insert = one(db, used), median_ms(lambda: one(db, scan)), insert_micros(path)
+    size, scan_ms = one(db, used), median_ms(lambda: one(db, scan))
+    plain_inserts = {rows: insert_micros(path, rows) for rows in (100, 1_000, 20_000)}
     build_ms, _ = timed_once(lambda: one(db, "SELECT spans_index()"))
     report.table(f"What the index costs at {data.size(1_000_000):,} spans", "Measure", "Figure")
     report.row("added to the file, in per cent", 100 * (one(db, used) / size - 1))
     report.row("building it, in seconds", build_ms / 1000)
     report.row("building it, in scans of one attribute by `json_extract`", build_ms / scan_ms)
-    report.row("added to another writer's insert, in µs a row", insert_micros(path) - plain_insert)
+    for rows, plain in plain_inserts.items():
+        report.row(
+            f"added to another writer's insert, in µs a row, at {rows:,} rows a transaction",
+            insert_micros(path, rows) - plain,
+        )
     report.row(
         "peak memory of a process that asks all the above, in MB",
         peak_megabytes(path, [q for q, _ in asked.values()]),
