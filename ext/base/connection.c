@@ -138,11 +138,21 @@ write_mark connection_write_mark(connection *c) {
   return mark;
 }
 
+sqlite3_stmt *connection_next_running(connection *c, sqlite3_stmt *after) {
+  while ((after = sqlite3_next_stmt(c->db, after)) && !sqlite3_stmt_busy(after)) continue;
+  return after;
+}
+
+sqlite3_stmt *connection_running_writer(connection *c) {
+  sqlite3_stmt *each = nullptr;
+  while ((each = connection_next_running(c, each)) && sqlite3_stmt_readonly(each)) continue;
+  return each;
+}
+
 const char *connection_write_under_way(connection *c) {
   if (sqlite3_txn_state(c->db, "main") != SQLITE_TXN_WRITE) return nullptr;
-  for (sqlite3_stmt *each = nullptr; (each = sqlite3_next_stmt(c->db, each));)
-    if (sqlite3_stmt_busy(each) && !sqlite3_stmt_readonly(each)) return sqlite3_sql(each);
-  return nullptr;
+  sqlite3_stmt *writer = connection_running_writer(c);
+  return writer ? sqlite3_sql(writer) : nullptr;
 }
 
 bool write_marks_equal(write_mark a, write_mark b) {

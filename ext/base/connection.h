@@ -90,6 +90,11 @@ typedef struct {
 write_mark connection_write_mark(connection *c);
 bool write_marks_equal(write_mark a, write_mark b);
 
+/* The statements that have started and not ended; the first comes `after` NULL. */
+sqlite3_stmt *connection_next_running(connection *c, sqlite3_stmt *after);
+/* One of those that writes, to any database; or NULL. */
+sqlite3_stmt *connection_running_writer(connection *c);
+
 /* The SQL of a statement of this connection that is in the middle of writing; else NULL. */
 const char *connection_write_under_way(connection *c);
 

@@ -14,18 +14,12 @@ static sqlite3_stmt *prepare_tripwire(transaction *t, error *e) {
   return statement;
 }
 
-static bool is_writing(sqlite3 *db) {
-  for (sqlite3_stmt *s = sqlite3_next_stmt(db, nullptr); s; s = sqlite3_next_stmt(db, s))
-    if (sqlite3_stmt_busy(s) && !sqlite3_stmt_readonly(s)) return true;
-  return false;
-}
-
 bool transaction_begin(transaction *t, connection *c, const char *function, error *e) {
   *t = (transaction){.connection = c,
                      .last_rowid = sqlite3_last_insert_rowid(c->db),
                      .is_outermost = sqlite3_get_autocommit(c->db)};
   if (!connection_may_write(c, function, e)) return false;
-  if (is_writing(c->db)) {
+  if (connection_running_writer(c)) {
     error_set(e, SQLITE_ERROR, "%s() cannot run inside a statement that writes", function);
     return error_hint(e, "Call it from a plain SELECT.");
   }

@@ -47,10 +47,9 @@ static bool hold_schema(connection *c, sqlite3_stmt **snapshot, error *e) {
          error_set(e, SQLITE_SCHEMA, "database schema has changed");
 }
 
-static bool runs_alone(sqlite3 *db) {
-  int running = 0;
-  for (sqlite3_stmt *s = nullptr; (s = sqlite3_next_stmt(db, s));) running += sqlite3_stmt_busy(s);
-  return running == 1;
+static bool runs_alone(connection *c) {
+  sqlite3_stmt *first = connection_next_running(c, nullptr);
+  return first && !connection_next_running(c, first);
 }
 
 static int create(sqlite3 *db, void *aux, int count, const char *const *arguments,
@@ -67,7 +66,7 @@ static int create(sqlite3 *db, void *aux, int count, const char *const *argument
   table_disconnect(*table);
   *table = nullptr;
   /* Beside another open statement, SQLite would start again without undoing the first attempt. */
-  bool cannot_restart = e.rc == SQLITE_SCHEMA && !runs_alone(db);
+  bool cannot_restart = e.rc == SQLITE_SCHEMA && !runs_alone(aux);
   if (cannot_restart)
     error_hint(&e, "close the connection's open statements, and create the guard again");
   *message = error_text(&e);

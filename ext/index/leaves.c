@@ -53,9 +53,9 @@ static text other_paths_of(planner *p, const char *column) {
 }
 
 static bool recognize_validity(planner *p, expr *e, leaf *result) {
-  const expr *document =
-      is_call(e, "json_valid") && e->arguments.count == 1 ? see_through(argument(e, 0)) : nullptr;
-  const char *column = document ? document_named(document) : nullptr;
+  if (!is_call(e, "json_valid") || e->arguments.count != 1) return false;
+  const expr *document = see_through(argument(e, 0));
+  const char *column = document_named(document);
   if (!column || !schema_column_named(document->source->table, column)->is_required) return false;
   result->kind = LEAF_IS_VALID, result->name = other_paths_of(p, column);
   return true;
