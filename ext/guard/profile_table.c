@@ -61,8 +61,8 @@ static int create(sqlite3 *db, void *aux, int count, const char *const *argument
   sqlite3_stmt *snapshot;
   if (hold_schema(aux, &snapshot, &e)) install(aux, count, arguments, &e);
   /* If memory has run out meanwhile, this rolls back, and so frees the table too. */
-  error_check(&e, db, sqlite3_finalize(snapshot));
-  if (!failed(&e)) return SQLITE_OK;
+  rc = sqlite3_finalize(snapshot);
+  if (!failed(&e) && error_check(&e, db, rc)) return SQLITE_OK;
   table_disconnect(*table);
   *table = nullptr;
   /* Beside another open statement, SQLite would start again without undoing the first attempt. */
